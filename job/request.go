@@ -3,6 +3,7 @@ package job
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -112,7 +113,11 @@ func (f field) texts(s *scope, escape expr.Escape) (texts []string, err error) {
 		if name, lone := t.Lone(); lone && escape == expr.EscapeNone {
 			if value, _ := s.lookup(name); rawjson.KindOf(value) == rawjson.Array {
 				for element := range rawjson.Elements(value) {
-					texts = append(texts, rawjson.Text(element))
+					text, err := t.Text(func(string) (json.RawMessage, error) { return element, nil }, escape)
+					if err != nil {
+						return nil, fmt.Errorf("%s: an element of %w", f.name, err)
+					}
+					texts = append(texts, text)
 				}
 				if texts == nil { // leaving it out would drop a filter
 					return nil, fmt.Errorf("%s: ${%s} is an empty list", f.name, name)

@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -15,10 +16,11 @@ import (
 )
 
 var (
-	wholeURL    = regexp.MustCompile(`(?i)^https?://[^/?]*`)
-	anyScheme   = regexp.MustCompile(`^\w+://`)
-	unsendable  = regexp.MustCompile(`[^!-~]+`)
-	placeholder = regexp.MustCompile(`\$\{[^}]*\}`)
+	wholeURL      = regexp.MustCompile(`(?i)^https?://[^/?]*`)
+	anyScheme     = regexp.MustCompile(`^\w+://`)
+	schemeAndHost = regexp.MustCompile(`^[^/?]*://[^/?]*`)
+	unsendable    = regexp.MustCompile(`[^!-~]+`)
+	placeholder   = regexp.MustCompile(`\$\{[^}]*\}`)
 )
 
 // target compiles a path, and reports whether a value from the API can decide its origin.
@@ -37,9 +39,17 @@ func (n names) target(at place, path string) (t expr.Template, fromData bool) {
 	if n.plan.BaseURL == "" && head != "" && n.plan.baseURL.String() == "" {
 		n.plan.baseURL, _ = expr.ParseTemplate(head) // the first whole URL's origin stands in
 	}
-	return t, slices.ContainsFunc(t.Names(), func(name string) bool {
-		return n.sourceOf(name) == fromAPI && (lone || strings.Contains(head, "${"+name+"}"))
-	})
+	const fromTheAPI = "\x00"
+	outline, _ := t.Text(func(name string) (json.RawMessage, error) { // every placeholder has text
+		if n.sourceOf(name) == fromAPI {
+			return rawjson.AppendQuote(nil, fromTheAPI), nil
+		}
+		return json.RawMessage("1"), nil
+	}, expr.EscapeNone)
+	if !lone {
+		outline = schemeAndHost.FindString(outline)
+	}
+	return t, strings.Contains(outline, fromTheAPI)
 }
 
 // base returns BaseURL, which may use what a login has set.
