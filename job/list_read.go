@@ -37,7 +37,10 @@ func (u unit) read(ctx context.Context) iter.Seq2[delivery, error] {
 			case errors.Is(err, endpoints.ErrCapped): // no page of it is delivered, so nothing can overtake this entry
 				yield(end, cmp.Or(u.log(unitCapped, outcome{}), err))
 			default:
-				yield(end, withMonitor(err, end.Monitor))
+				for path, value := range end.Monitor {
+					end.Monitor[path] = maskJSON(u.mask, value)
+				}
+				yield(end, withMonitor(u.maskError(err), end.Monitor))
 			}
 		}
 	}

@@ -28,9 +28,10 @@ type plan struct {
 	// The variables as they were given: without those that only `auth` reads, and with them.
 	inputs, authInputs map[string]json.RawMessage
 
-	secrets      *ingester.Secrets
-	sensitive    []sensitive
-	sendsSecrets bool // to the base URL, beside its credential
+	secrets            *ingester.Secrets
+	sensitive          []sensitive
+	sensitiveInParents []sensitive // each stream takes its own
+	sendsSecrets       bool        // to the base URL, beside its credential
 
 	baseURL        expr.Template
 	headers, query []field

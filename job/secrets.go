@@ -6,12 +6,10 @@ import (
 	"html"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/ingester/ingester"
 	"github.com/ingester/ingester/expr"
-	"github.com/ingester/ingester/internal/errordoc"
 	"github.com/ingester/ingester/internal/origin"
 	"github.com/ingester/ingester/internal/rawjson"
 	"github.com/ingester/ingester/internal/secret"
@@ -23,11 +21,17 @@ type sensitive struct {
 	template expr.Template
 }
 
-// noteSecret takes note of a template, unless its value differs from request to request, as a paging token does.
+// noteSecret takes note of a template, unless its value differs from page to page, as a paging token does.
 func (p *plan) noteSecret(at place, t expr.Template) {
-	if !slices.ContainsFunc(t.Names(), func(name string) bool { return rootOf(name) != "env" && needs[rootOf(name)] != "" }) {
-		p.sensitive = append(p.sensitive, sensitive{at.key, t})
+	list := &p.sensitive
+	for _, name := range t.Names() {
+		if root := rootOf(name); root == "parent" {
+			list = &p.sensitiveInParents
+		} else if root != "env" && needs[root] != "" {
+			return
+		}
 	}
+	*list = append(*list, sensitive{at.key, t})
 }
 
 func (p *plan) noteSecretVariable(name string) {
@@ -94,9 +98,9 @@ func (p *plan) guardSecretsTo(at place, path string) {
 	}
 }
 
-// learnSecrets makes secret the sensitive templates that have a value by now.
-func (p *plan) learnSecrets(s *scope) {
-	for _, each := range p.sensitive {
+// learn makes secret the templates that have a value in s.
+func learn(secrets *ingester.Secrets, templates []sensitive, s *scope) {
+	for _, each := range templates {
 		text, err := each.template.Text(s.lookup, expr.EscapeNone)
 		if err != nil {
 			continue
@@ -104,47 +108,13 @@ func (p *plan) learnSecrets(s *scope) {
 		if _, credential, ok := strings.Cut(text, " "); ok && strings.Contains(each.key, "headers.") {
 			text = credential // what follows a scheme such as Bearer
 		}
-		p.secrets.Add(each.key, text)
+		secrets.Add(each.key, text)
 	}
+}
+
+func (p *plan) learnSecrets(s *scope) {
+	learn(p.secrets, p.sensitive, s)
 	if base, err := p.base(); err == nil {
 		p.secrets.AddURL("base_url", base)
 	}
-}
-
-// excerpt quotes a step's answer, less the tokens that it hands out.
-func (p *plan) excerpt(body []byte) string {
-	var tokens ingester.Secrets
-	for name, value := range secret.InBody(body) {
-		tokens.Add(name, value)
-	}
-	return tokens.Mask(p.secrets.Mask(errordoc.Excerpt(body)))
-}
-
-// discreet returns err with text that is safe to show.
-func (p *plan) discreet(err error) error {
-	if err == nil {
-		return nil
-	}
-	return errordoc.Reworded(safe(p.secrets, err.Error()), err)
-}
-
-func safe(secrets *ingester.Secrets, text string) string {
-	lines := strings.Split(secrets.Mask(text), "\n")
-	for i, line := range lines {
-		rest := strings.TrimLeft(line, " ")
-		lines[i] = line[:len(line)-len(rest)] + errordoc.Printable(rest)
-	}
-	return strings.Join(lines, "\n")
-}
-
-// masked returns JSON with no secret in it.
-func (p *plan) masked(value json.RawMessage) json.RawMessage {
-	text := p.secrets.Mask(string(value))
-	if text == string(value) {
-		return value
-	}
-	if json.Valid([]byte(text)) {
-		return json.RawMessage(text)
-	}
-	return rawjson.AppendQuote(nil, text)
 }

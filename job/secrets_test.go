@@ -229,3 +229,24 @@ func TestAPagingTokenIsNoSecret(t *testing.T) {
 		answers: canned{"/": `{"d":[1],"n":"second-page"} | 400`, "/?token=second-page": "400"}, rows: each{"1"}, fails: "token=second-page",
 	}.play(t)
 }
+
+func TestAKeyFromAParentIsNotShown(t *testing.T) {
+	const key = "key-of-the-first-tenant"
+	for _, request := range []string{"headers: {Authorization: 'Bearer ${parent.k}'}", "query: {api_key: '${parent.k}'}"} {
+		for _, m := range []mishap{mishaps["400"], mishaps["monitor"], {stream: "key: id, incremental: {next: sync}", answer: `{"d":[{"id":1}]}`}} {
+			spec, opts, _ := rehearsal{
+				top:     "streams:\n  p: {path: p}",
+				stream:  "{for_each: {stream: p}, path: 'of/${parent.id}', records: d, " + request + ", " + m.stream + "}",
+				answers: canned{"/p": `[{"id":1,"k":"` + key + `"}]`, "*": strings.NewReplacer("ECHO", key, "ESCAPED", key).Replace(m.answer)},
+			}.load(t)
+			log := new(sharedLog)
+			opts.Engine = append(opts.Engine, ingester.WithLogger(slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug}))))
+			trial, tried := job.Try(t.Context(), spec, opts)
+			opts.Output = io.Discard
+			receipt, err := job.Run(t.Context(), spec, opts)
+			if said := fmt.Sprintln(trial.Stream, trial.Request, tried, string(mustMarshal(receipt)), log); err == nil || strings.Contains(said, key) {
+				t.Errorf("with %s and %q, it says:\n%s", request, m.stream, said)
+			}
+		}
+	}
+}

@@ -39,7 +39,8 @@ type stream struct {
 	keys      []expr.Path
 	fromUp    []string // the placeholders that reach into the parent, in order of first use
 	usesSince bool
-	variables []string // the placeholders that its requests use
+	sensitive []sensitive // what its requests take from the parent as a secret
+	variables []string    // the placeholders that its requests use
 }
 
 type addition struct {
@@ -97,6 +98,7 @@ func (n names) stream(at place, given Stream) *stream {
 		at.at("paginate.start").check(err)
 		s.paging.start = n.json(at.at("paginate.start"), start)
 	}
+	s.sensitive, n.plan.sensitiveInParents = n.plan.sensitiveInParents, nil
 	s.variables = slices.Sorted(maps.Keys(n.used))
 	uses := func(root string) bool {
 		return slices.ContainsFunc(s.variables, func(name string) bool { return rootOf(name) == root })

@@ -68,7 +68,7 @@ func (f *flow) try(ctx context.Context, took *atomic.Int64) (Trial, error) {
 	}
 	list, err := u.open(ctx)
 	if err != nil {
-		return Trial{}, err
+		return Trial{}, u.maskError(err)
 	}
 	first := &firstPage{list: list, trial: Trial{Stream: u.String(), Several: !f.single()}, secrets: f.run.secrets}
 	entries, err := ingester.From[entry](f.run.in, first).Collect(ctx)
@@ -77,7 +77,7 @@ func (f *flow) try(ctx context.Context, took *atomic.Int64) (Trial, error) {
 	if len(entries) > 0 {
 		b := entries[0].batch
 		for line := range bytes.Lines(b.lines) {
-			t.Rows = append(t.Rows, f.run.masked(bytes.TrimSpace(line)))
+			t.Rows = append(t.Rows, f.run.masked(maskJSON(u.mask, bytes.TrimSpace(line))))
 		}
 		if len(b.records) > 0 {
 			t.firstRecord = b.records[0].sent
@@ -87,7 +87,7 @@ func (f *flow) try(ctx context.Context, took *atomic.Int64) (Trial, error) {
 			t.Duration = f.run.forecast(t.Requests, t.Took, list.Predict(1) != nil)
 		}
 	}
-	return t, err
+	return t, u.maskError(err)
 }
 
 func (f *flow) firstUnit(ctx context.Context, took *atomic.Int64) (unit, error) {
@@ -186,5 +186,5 @@ func (p *firstPage) show(req *http.Request) string {
 			lines = append(lines, string(text))
 		}
 	}
-	return safe(p.secrets, strings.Join(lines, "\n"))
+	return safe(p.secrets, p.unit.mask(strings.Join(lines, "\n")))
 }

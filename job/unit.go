@@ -23,14 +23,15 @@ import (
 type unit struct {
 	*flow
 	descent
-	scope     *scope
-	about     []string // what tells it from the stream's other units, for people
-	span      string   // its window, for the journal
-	starts    []start  // see watermarks.starts
-	since     start
-	lostToken bool // it is read from the start, for want of a sync token
-	added     []record.Member
-	ctx       context.Context // of its range, for what its endpoint does on the side
+	scope          *scope
+	about          []string // what tells it from the stream's other units, for people
+	span           string   // its window, for the journal
+	starts         []start  // see watermarks.starts
+	since          start
+	lostToken      bool // it is read from the start, for want of a sync token
+	added          []record.Member
+	parentsSecrets *ingester.Secrets // nil for most streams
+	ctx            context.Context   // of its range, for what its endpoint does on the side
 }
 
 // A descent says where a unit comes from, never by a position, as parents come in any order.
@@ -131,6 +132,10 @@ func failed(err error) ingester.Source[delivery] {
 func (u unit) forParent(p parent) unit {
 	u.scope, u.descent = u.scope.with("parent", p.sent), p.descent
 	u.hadParents.Store(true)
+	if len(u.sensitive) > 0 {
+		u.parentsSecrets = new(ingester.Secrets)
+		learn(u.parentsSecrets, u.sensitive, u.scope)
+	}
 	for i, name := range u.fromUp {
 		path, _ := below(name, "parent")
 		value := rawjson.Find(p.sent, path)
@@ -142,7 +147,7 @@ func (u unit) forParent(p parent) unit {
 			u.Lineage = mix(u.Lineage, xxh3.Hash(value))
 		}
 		if len(u.about) < 2 && value != nil && rawjson.KindOf(value) < rawjson.Array {
-			u.about = append(u.about, strings.TrimPrefix(name, "parent.")+"="+rawjson.Text(value))
+			u.about = append(u.about, strings.TrimPrefix(name, "parent.")+"="+u.mask(rawjson.Text(value)))
 		}
 	}
 	return u
