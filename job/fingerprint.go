@@ -9,7 +9,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 )
 
 // A fingerprint is what must be the same for a run to go on from a checkpoint.
@@ -118,13 +117,29 @@ func (f *flow) readDigest() string {
 	for s := f.stream; s != nil; s = s.parent {
 		names = append(names, slices.DeleteFunc(slices.Clone(s.variables), func(name string) bool { return slices.Contains(s.values.Names(), name) })...)
 	}
-	set := append(r.Auth.sets(), setBy(r.steps)...)
-	names = slices.DeleteFunc(names, func(name string) bool {
-		root, _, _ := strings.Cut(name, ".")
-		return r.Vars[root] == nil || slices.Contains(set, root)
+	names = slices.DeleteFunc(r.behindSteps(names), func(name string) bool {
+		_, declared := r.Vars[rootOf(name)]
+		return !declared || slices.Contains(r.Auth.sets(), rootOf(name))
 	})
 	slices.Sort(names)
 	return r.variablesDigest(r.root, slices.Compact(names))
+}
+
+// behindSteps replaces the placeholders that a step sets by those of that step's request.
+// What leads only to a secret is a credential, and selects no records.
+func (p *plan) behindSteps(names []string) []string {
+	for _, s := range slices.Backward(p.steps) {
+		selects := false
+		names = slices.DeleteFunc(names, func(name string) bool {
+			_, set := s.Set[rootOf(name)]
+			selects = selects || set && !slices.ContainsFunc(p.sensitive, func(each sensitive) bool { return slices.Contains(each.template.Names(), name) })
+			return set
+		})
+		if selects {
+			names = append(names, s.variables...)
+		}
+	}
+	return names
 }
 
 // requestDigest covers what, as written, selects the records of the stream and of its parents.

@@ -181,11 +181,14 @@ func (f *flow) handDown(ctx context.Context, b *batch, from descent) error {
 	f.tally.pages++
 	f.tally.records += int64(b.rows)
 	for _, r := range b.records {
-		if r.newsTo == 0 || r.deleted || len(f.below) == 0 {
+		if r.newsTo == 0 || r.deleted {
 			continue
 		}
 		if !f.wanted {
 			f.tally.records++
+		}
+		if len(f.below) == 0 {
+			continue
 		}
 		p := f.asParent(r, from)
 		for _, child := range f.below {

@@ -433,3 +433,56 @@ func TestACountFromALaterPageHidesNoChangeBehindTheReader(t *testing.T) {
 		t.Errorf("it asked from %v", asked)
 	}
 }
+
+func TestAVariableThatReachesTheRequestThroughStepsHasItsOwnWatermark(t *testing.T) {
+	regions := map[string]*[]good{"/north": {changed(1, "11:00")}, "/south": {changed(2, "09:00")}}
+	s := newShop(t, `vars: {in: null, note: first-code}
+steps:
+  - {path: find, query: {name: "${in}"}, set: {found: name}}
+  - {path: find, query: {name: "${found}"}, set: {region: name}}
+  - {path: find, query: {name: "${note}"}, set: {unused: name, session: name}}
+streams: {items: {path: "${region}", headers: {Authorization: "${session}"}, incremental: {field: updated}, publish: {mode: append}, `+fromSince+`}}`, func(r *http.Request) any {
+		if r.URL.Path == "/find" {
+			return good{Name: r.FormValue("name")}
+		}
+		return sinceThen(regions[r.URL.Path])(r)
+	})
+	s.succeeds(withVar("in", `"north"`))
+	s.succeeds(withVar("in", `"south"`))
+	s.succeeds(withVar("in", `"north"`), func(o *job.Options) { o.Vars["note"] = []byte(`"second-code"`) })
+	s.has("items", *regions["/north"], *regions["/south"])
+}
+
+func TestARequiredVariableOfAGoProgramHasItsOwnWatermark(t *testing.T) {
+	regions := map[string]*[]good{"/north": {changed(1, "11:00")}, "/south": {changed(2, "09:00")}}
+	s := newShop(t, `vars: {in: null}
+streams: {items: {path: "${in}", incremental: {field: updated}, `+fromSince+`}}`, func(r *http.Request) any { return sinceThen(regions[r.URL.Path])(r) })
+	s.amend = func(spec *job.Spec) { spec.Vars["in"] = nil }
+	s.succeeds(withVar("in", `"north"`))
+	s.succeeds(withVar("in", `"south"`))
+	s.merged("items", *regions["/north"], *regions["/south"])
+}
+
+func TestAFullAppendKeepsTheWatermarksOfOtherVariables(t *testing.T) {
+	regions := map[string]*[]good{"/north": {changed(1, "11:00")}, "/south": {changed(2, "09:00")}}
+	s := newShop(t, `vars: {in: null}
+streams: {items: {path: "${in}", incremental: {field: updated}, publish: {mode: append}, `+fromSince+`}}`, func(r *http.Request) any { return sinceThen(regions[r.URL.Path])(r) })
+	s.succeeds(withVar("in", `"north"`))
+	s.succeeds(withVar("in", `"south"`), fullRun)
+	s.succeeds(withVar("in", `"north"`))
+	s.has("items", *regions["/north"], *regions["/south"])
+}
+
+func TestAnExpiredSyncTokenDeletesNoRecordsOfOtherVariables(t *testing.T) {
+	feeds := map[string]*syncFeed{"/north": {log: goods(1, 3), token: strconv.Itoa}, "/south": {log: goods(11, 3), token: strconv.Itoa}}
+	s := newShop(t, `vars: {in: null}
+streams: {items: {path: "${in}", incremental: {next: sync}, `+fromSince+`}}`, func(r *http.Request) any { return feeds[r.URL.Path].answer(r) })
+	s.succeeds(withVar("in", `"north"`))
+	s.succeeds(withVar("in", `"south"`))
+	feeds["/south"].log, feeds["/south"].oldest = goods(11, 4), 4
+	s.succeeds(withVar("in", `"south"`))
+	s.said("the sync token has expired")
+	s.merged("items", goods(1, 3), goods(11, 4))
+	s.succeeds(withVar("in", `"north"`))
+	s.askedFor("/north?since=3")
+}

@@ -17,6 +17,8 @@ import (
 
 var errEnough = errors.New("the limit is reached")
 
+func endedWell(err error) bool { return err == nil || errors.Is(err, errEnough) }
+
 // toOutput writes the one wanted stream as it arrives.
 func (r *run) toOutput(ctx context.Context) error {
 	var wanted *flow
@@ -38,7 +40,7 @@ func (r *run) toOutput(ctx context.Context) error {
 	return r.prepared(ctx, func(ctx context.Context) error {
 		r.printer.out = r.opts.Output
 		err := r.fetch(ctx)
-		if lost := r.printer.flush(); lost != nil && (err == nil || errors.Is(err, errEnough)) {
+		if lost := r.printer.flush(); lost != nil && endedWell(err) {
 			return fmt.Errorf("writing %s: %w", wanted.Name, lost)
 		} else if err != nil || r.opts.Limit > 0 {
 			return err

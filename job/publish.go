@@ -184,6 +184,12 @@ func (f *flow) readsAll() bool {
 	if f.run.full() {
 		return true
 	}
+	own := f.readDigest()
+	for variables := range f.run.from[f.Name].Reads {
+		if variables != own { // the destination holds their records too
+			return false
+		}
+	}
 	restarted := false
 	for ; f != nil; f = f.above {
 		if f.incremental != nil && (!f.single() || !f.lostToken) {

@@ -38,8 +38,9 @@ func (r *run) openRaw(ctx context.Context) error {
 		c.States[name] = string(state)
 	}
 	for _, name := range r.Auth.sets() {
-		value, _ := r.root.lookup(name)
-		c.Login[name] = r.masked(orNull(value))
+		if value, _ := r.root.lookup(name); value != nil {
+			c.Login[name] = r.masked(value)
+		}
 	}
 	about, err := json.Marshal(c)
 	if err == nil {

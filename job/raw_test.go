@@ -1,7 +1,10 @@
 package job_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -204,4 +207,31 @@ func TestReplayOfIncrementalRuns(t *testing.T) {
 		each.succeeds()
 		each.merged("items", all)
 	}
+}
+
+func TestReplayLeavesOutWhatALoginDidNotSet(t *testing.T) {
+	s := newShop(t, `auth: {login: {path: login, token: token, set: {tenant: "tenant?"}}}
+streams: {items: {path: items, query: {of: "${tenant}"}}}`, func(r *http.Request) any {
+		if r.URL.Path == "/login" {
+			return `{"token": "fake-token-22"}`
+		}
+		return goods(1, 2)
+	})
+	s.succeeds(s.archiving)
+	s.replays(goods(1, 2))
+}
+
+type fullDisk struct{ files.Folder }
+
+// Put refuses the answers.
+func (d fullDisk) Put(ctx context.Context, name string, write func(io.Writer) error) error {
+	if strings.HasSuffix(name, ".gz") {
+		return errors.New("the disk is full")
+	}
+	return d.Folder.Put(ctx, name, write)
+}
+
+func TestASampleWhoseArchiveIsLostFails(t *testing.T) {
+	s := newShop(t, plainItems, failingAt(nowhere, goods(1, 5)))
+	s.fails("the disk is full", func(o *job.Options) { o.Output, o.Limit, o.Raw = io.Discard, 1, fullDisk{files.Folder(s.dir)} })
 }

@@ -65,7 +65,7 @@ func (r *run) receipt(err error) (Receipt, error) {
 		part.Watermark = f.oldestWatermark(receipt.Complete && r.opts.Limit == 0)
 		receipt.Streams[f.Name] = part
 	}
-	if err == nil || errors.Is(err, errEnough) {
+	if endedWell(err) {
 		return receipt, nil
 	}
 	err = r.discreet(err)
@@ -156,7 +156,11 @@ func (r *run) prepared(ctx context.Context, work func(context.Context) error) (e
 	if err := r.open(ctx); err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(err, r.flushRaw()) }()
+	defer func() {
+		if lost := r.flushRaw(); lost != nil && endedWell(err) {
+			err = lost
+		}
+	}()
 	if _, err := r.runSteps(ctx, r.steps, r.root, ""); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -94,8 +95,9 @@ func (s *Share) writeCharter(ctx context.Context) error {
 	c := charter{Version: shareVersion, Epoch: s.currentEpoch(), States: s.states, Vars: map[string]json.RawMessage{}}
 	for _, step := range s.steps {
 		for name := range step.Set {
-			value, _ := s.root.lookup(name)
-			c.Vars[name] = s.masked(value)
+			if value, _ := s.root.lookup(name); value != nil {
+				c.Vars[name] = s.masked(value)
+			}
 		}
 	}
 	return s.store.Put(ctx, path.Join(s.dir, "run.json"), func(w io.Writer) error { return json.NewEncoder(w).Encode(c) })
@@ -227,7 +229,7 @@ func (s *Share) publishParts(ctx context.Context, r *run, parts map[string][]Pro
 	if err == nil && !published {
 		// The sink was not locked while the parts were fetched.
 		var now map[string][]byte
-		if now, err = r.statesIn(ctx, r.opts.Sink); err == nil && digest(now) != digest(r.states) {
+		if now, err = r.statesIn(ctx, r.opts.Sink); err == nil && !maps.EqualFunc(now, r.states, bytes.Equal) {
 			err = sink.Refusef("another run has moved the destination's watermarks meanwhile, so nothing was published\nRun again.")
 		}
 		if err == nil {

@@ -173,3 +173,26 @@ func TestASharedRunSealsParentsAndPublishesOnce(t *testing.T) {
 		t.Errorf("published %v", lines)
 	}
 }
+
+func TestASharedRunIsAsALocalOneInWhatItLeavesOutAndCounts(t *testing.T) {
+	spec, opts, _ := rehearsal{
+		top: "steps: [{path: in, set: {more: 'more?'}}]\nstreams:\n  p: {path: p, query: {more: '${more}'}}", stream: "{for_each: {stream: p}, path: '${parent}'}",
+		answers: canned{"/in": "{}", "/p": "[1,2]", "*": "[3]"},
+	}.load(t)
+	s, store := &sharedShop{tb: t}, &memoryStore{files: map[string][]byte{}}
+	to, err := files.Open(t.Context(), files.Folder(t.TempDir()), files.NDJSON)
+	s.must(err)
+	defer to.Close()
+	opts.Sink = to
+	_, err = job.BeginShare(t.Context(), spec, opts, store, "run")
+	s.must(err)
+	s.Share, err = job.JoinShare(t.Context(), spec, opts, store, "run")
+	s.must(err)
+	defer s.Close()
+	parts := map[string][]job.Progress{"p": s.fetchAll("p", nil)}
+	parts["s"] = s.fetchAll("s", parts["p"])
+	receipt, err := s.Publish(t.Context(), to, parts)
+	if s.must(err); receipt.Streams["p"].Records != 2 || receipt.Streams["s"].Records != 2 {
+		t.Errorf("the receipt is %+v", receipt)
+	}
+}

@@ -37,6 +37,7 @@ type shop struct {
 	profile string // without its name, base_url and retry
 	env     map[string]string
 	through http.Handler // takes the place of answer
+	amend   func(*job.Spec)
 	wrap    func(sink.Sink) sink.Sink
 
 	mu sync.Mutex
@@ -87,6 +88,9 @@ func (s *shop) run(flags ...flagged) error {
 	spec, err := profile.Parse("shop.yaml", []byte("base_url: https://shop.test\nretry: {attempts: 1}\n"+s.profile), &opts)
 	if err != nil {
 		s.t.Fatal(err)
+	}
+	if s.amend != nil {
+		s.amend(&spec)
 	}
 	if opts.Output == nil {
 		if opts.Sink, err = files.Open(ctx, files.Folder(filepath.Join(s.dir, "out")), files.NDJSON); err != nil {

@@ -170,8 +170,12 @@ func (f *flow) nextState() ([]byte, error) {
 	if f.merges {
 		s.Key = f.keyDigest()
 	}
-	if !f.readsAll() {
+	switch {
+	case !f.readsAll():
 		maps.Copy(s.Reads, f.run.from[f.Name].Reads)
+	case !f.merges: // the records of other variables stay, so their marks must too
+		published, _ := decodeState(f.run.states[f.Name]) // --full passes over one that is damaged
+		maps.Copy(s.Reads, published.Reads)
 	}
 	now := read{Request: f.requestDigest(), Streams: map[string]streamMarks{}}
 	for each := f; each != nil; each = each.above {

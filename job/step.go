@@ -28,6 +28,7 @@ type step struct {
 	until, fail expr.Conditions
 	command     []expr.Template
 	sql         expr.Template
+	variables   []string // the placeholders that its request uses
 }
 
 // steps compiles a list, and returns the names that are known after it.
@@ -47,7 +48,10 @@ func (n names) steps(list place, given []Step, after bool) (steps []*step, _ nam
 				s.command = append(s.command, n.text(at.at("command").at(j), word))
 			}
 		} else {
-			s.request, s.setters = n.request(at, g.Request), n.plan.setters(at.at("set"), g.Set)
+			own := n.afresh()
+			s.request, s.setters = own.request(at, g.Request), n.plan.setters(at.at("set"), g.Set)
+			s.variables = slices.Collect(maps.Keys(own.used))
+			maps.Copy(n.used, own.used)
 		}
 		var err error
 		s.until, err = expr.Compile(g.Until...)
