@@ -6,10 +6,8 @@
 package rawjson
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"math/bits"
 	"unicode/utf8"
 )
 
@@ -186,61 +184,6 @@ func (s *scanner) children(b []byte, i int, visit func(name []byte, start int) i
 		}
 		i = s.space(b, i+1)
 	}
-}
-
-// ordinary are the bytes that stand for themselves in a string.
-var ordinary = func() (table [256]bool) {
-	for c := int(' '); c < len(table); c++ {
-		table[c] = c != '"' && c != '\\'
-	}
-	return table
-}()
-
-// special sets the high bit of the first byte in word that is a quote, a
-// backslash or a control character, and of no byte before it.
-func special(word uint64) uint64 {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	// Flipping bit 1 moves the quote next to the control characters, so that one subtraction finds both.
-	return ((word ^ ones*0x02 - ones*0x21) | (word ^ ones*'\\' - ones)) &^ word & highs
-}
-
-func quoted(b []byte, i int) int {
-	for i++; ; {
-		for i+8 <= len(b) {
-			if found := special(binary.LittleEndian.Uint64(b[i : i+8])); found != 0 {
-				i += bits.TrailingZeros64(found) / 8
-				break
-			}
-			i += 8
-		}
-		switch c := at(b, i); {
-		case c == '"':
-			return i + 1
-		case c == '\\':
-			if i = escape(b, i); i < 0 {
-				return i
-			}
-		case c < ' ':
-			return ^i
-		default:
-			i++
-		}
-	}
-}
-
-func escape(b []byte, i int) int {
-	switch at(b, i+1) {
-	case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
-		return i + 2
-	case 'u':
-		for j := i + 2; j < i+6; j++ {
-			if c := at(b, j); c-'0' > 9 && (c|0x20)-'a' > 5 {
-				return ^j
-			}
-		}
-		return i + 6
-	}
-	return ^(i + 1)
 }
 
 func literal(b []byte, i int, word string) int {
