@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 	"time"
 )
 
@@ -79,6 +80,10 @@ func (f *fetcher) hop(ctx context.Context, c *call, m message, admitted func()) 
 		} else if named, ok := retryAfter(a.resp.Header); ok && passing[a.resp.StatusCode] {
 			c.notBefore = time.Now().Add(named) // it binds a guess too
 		}
+	}
+	if f.preparer != nil && a.usable() {
+		early := *a.resp // the driver may be writing to the original
+		a.note = sync.OnceValue(func() any { return f.preparer.Prepare(&early) })
 	}
 	c.answer = a
 	f.observe(c, Event{Kind: Sent, Took: time.Since(sent), Bytes: size, Outcome: outcome})

@@ -42,7 +42,8 @@ type answer struct {
 	err       error
 	throttled bool
 	sent      time.Time
-	grant     *grant // the credential that was sent
+	grant     *grant     // the credential that was sent
+	note      func() any // has a Preparer make the Note, once
 }
 
 func (a answer) usable() bool { return a.err == nil && a.resp.StatusCode/100 == 2 && !a.throttled }

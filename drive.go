@@ -14,19 +14,25 @@ import (
 // A driver takes one endpoint through its pages.
 type driver[T any] struct {
 	*fetcher
+	outlet[T]
 	ep         Endpoint[T]
 	concurrent bool   // it parses beside the driver
 	checkpoint []byte // to resume from
-	queue      pageQueue
-	send       func(Page[T], error) bool
 
 	// Each page is handed over by a goroutine of its own, which waits for the one before.
 	handed <-chan struct{}
 	failed bool // written by those goroutines, in turn
 }
 
-func drive[T any](c *crew, in *Ingester, ep Endpoint[T], queue pageQueue, guesses *semaphore.Weighted, send func(Page[T], error) bool) {
-	d := &driver[T]{fetcher: newFetcher(c, in, guesses), ep: ep, queue: queue, send: send}
+// An outlet is the way to the consumer of a range, for all its drivers.
+type outlet[T any] struct {
+	queue       pageQueue
+	send        func(Page[T], error) bool
+	checkpoints bool // the consumer can see them
+}
+
+func drive[T any](f *fetcher, ep Endpoint[T], out outlet[T]) {
+	d := &driver[T]{fetcher: f, outlet: out, ep: ep}
 	defer d.halt()
 	if r, ok := ep.(resumed[T]); ok {
 		ep, d.ep, d.checkpoint = r.Endpoint, r.Endpoint, r.checkpoint
@@ -35,6 +41,7 @@ func drive[T any](c *crew, in *Ingester, ep Endpoint[T], queue pageQueue, guesse
 	d.predictor, _ = ep.(Predictor)
 	_, d.concurrent = ep.(ConcurrentParser)
 	d.glancer, _ = ep.(Glancer)
+	d.preparer, _ = ep.(Preparer)
 	if named, ok := ep.(fmt.Stringer); ok {
 		d.name = named.String()
 	}
@@ -43,7 +50,7 @@ func drive[T any](c *crew, in *Ingester, ep Endpoint[T], queue pageQueue, guesse
 		defer release()
 		err = d.run()
 	}
-	if d.failed || c.ctx.Err() != nil {
+	if d.failed || d.crew.ctx.Err() != nil {
 		return
 	}
 	last, evidence := d.current, ""
@@ -91,7 +98,7 @@ func (d *driver[T]) loop() error {
 		if counter, ok := d.ep.(Counter); ok {
 			total = counter.Total()
 		}
-		if resumer, ok := d.ep.(Resumer); ok {
+		if resumer, ok := d.ep.(Resumer); ok && d.checkpoints {
 			page.Checkpoint = seal(resumer.Checkpoint(), d.secrets()...)
 		}
 		answered := flight.call

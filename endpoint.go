@@ -110,6 +110,14 @@ type Glancer interface {
 	Glance(resp *Response) *http.Request
 }
 
+// A Preparer is an Endpoint that can do part of its work on a response out of turn,
+// so that one page is checked while the decisions about another are made.
+type Preparer interface {
+	// Prepare is called for each 2xx response, before Judge, and returns its Note. It runs beside itself and the
+	// other methods, also for a guess that is never used, so it must read nothing but the status, Header and Body.
+	Prepare(resp *Response) (note any)
+}
+
 // A ConcurrentParser is an Endpoint whose Parse reads nothing but the response,
 // so that it may run beside itself and the other methods. Items keep their order.
 type ConcurrentParser interface {

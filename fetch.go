@@ -23,6 +23,7 @@ type fetcher struct {
 	judge     Judge
 	predictor Predictor
 	glancer   Glancer
+	preparer  Preparer
 	renewing  bool // it works for a Credential
 
 	first        message // its origin is the endpoint's
@@ -50,7 +51,7 @@ type flight struct {
 	made   *http.Request
 	charge int64 // against the guess budget
 	cancel context.CancelFunc
-	fly    func() // makes the attempt; nil once a goroutine has
+	fly    func() answer // makes the attempt; nil once a goroutine has
 	done   chan struct{}
 }
 
@@ -99,7 +100,7 @@ func (f *fetcher) plan(c *call) *flight {
 	fl := &flight{call: c, cancel: cancel, done: make(chan struct{})}
 	before, queued := f.queued, make(chan struct{})
 	f.queued = queued
-	fl.fly = func() {
+	fl.fly = func() answer {
 		defer close(fl.done)
 		defer cancel()
 		admitted := func() {
@@ -113,14 +114,20 @@ func (f *fetcher) plan(c *call) *flight {
 			<-before
 		}
 		f.crew.guard(func() { f.attempt(ctx, c, admitted) })
+		return c.answer
 	}
 	return fl
 }
 
 func (f *fetcher) takeOff(fl *flight) *flight {
-	if fl.fly != nil {
-		f.crew.start(fl.fly)
+	if fly := fl.fly; fly != nil {
 		fl.fly = nil
+		f.crew.start(func() {
+			if a := fly(); a.note != nil {
+				runtime.Gosched() // the driver may be waiting to send the next request
+				a.note()
+			}
+		})
 	}
 	return fl
 }
@@ -147,7 +154,9 @@ func (f *fetcher) land(fl *flight) (*Response, error) {
 		resp := c.answer.resp
 		if resp != nil {
 			resp.Request, resp.Resent = fl.made, c.resent
-			f.glance(c)
+			if f.glance(c); c.answer.note != nil {
+				resp.Note = c.answer.note()
+			}
 		}
 		if again, err := f.review(c); !again {
 			return resp, err

@@ -39,7 +39,7 @@ func Stream[T any](ctx context.Context, in *Ingester, eps ...Endpoint[T]) iter.S
 func From[T any](in *Ingester, eps ...Endpoint[T]) Source[T] {
 	return func(ctx context.Context) iter.Seq2[T, error] {
 		return func(yield func(T, error) bool) {
-			for page, err := range Pages(in, eps...)(ctx) {
+			for page, err := range pages(in, eps, false)(ctx) {
 				if err != nil && !yield(*new(T), err) {
 					return
 				}
@@ -57,12 +57,15 @@ func From[T any](in *Ingester, eps ...Endpoint[T]) Source[T] {
 }
 
 // Pages is [From], a page at a time. A pair with an error has only the Endpoint and Number of its page.
-func Pages[T any](in *Ingester, eps ...Endpoint[T]) Source[Page[T]] {
+func Pages[T any](in *Ingester, eps ...Endpoint[T]) Source[Page[T]] { return pages(in, eps, true) }
+
+func pages[T any](in *Ingester, eps []Endpoint[T], checkpoints bool) Source[Page[T]] {
 	return relay(0, func(c *crew, send func(Page[T], error) bool) {
-		queue, guesses := newPageQueue(), guessBudgetOf(c.ctx)
+		out := outlet[T]{newPageQueue(), send, checkpoints}
+		guesses := guessBudgetOf(c.ctx)
 		c.spread(in.width(), func(start func(func()) bool) {
 			for _, ep := range eps {
-				if !start(func() { drive(c, in, ep, queue, guesses, send) }) {
+				if !start(func() { drive(newFetcher(c, in, guesses), ep, out) }) {
 					return
 				}
 			}

@@ -2,8 +2,8 @@ package endpoints
 
 import "math/bits"
 
-// A keyTable maps the hashes of keys to those of contents, in about 18 bytes each.
-// A Go map takes twice that, and three times as long, as it cannot use that these are hashes.
+// A keyTable maps the hashes of keys to those of contents, in about 17 bytes each.
+// A Go map takes twice that, and several times as long, as it cannot use that these are hashes.
 //
 // It keeps all 64 bits of a key and 36 of a content with its pass, so one changed repeat in 8 billion passes for unchanged.
 type keyTable struct {
@@ -16,76 +16,93 @@ const (
 	contentMask = 1<<(32+shardBits) - 1
 )
 
-// A slot is 96 bits: the key less its shard's bits, then the content. The zero slot is free.
+// A slot is 96 bits: the key less its shard's bits, then the content.
 type slot [3]uint32
 
-func (s slot) key() uint64 { return (uint64(s[0])<<32 | uint64(s[1])) &^ (1<<shardBits - 1) }
+func (s *slot) key() uint64 { return (uint64(s[0])<<32 | uint64(s[1])) &^ (1<<shardBits - 1) }
 
-func (s slot) content() uint64 { return (uint64(s[1])<<32 | uint64(s[2])) & contentMask }
+func (s *slot) content() uint64 { return (uint64(s[1])<<32 | uint64(s[2])) & contentMask }
 
-type shard struct {
-	slots []slot
-	used  int
+func (s *slot) set(key, content uint64) {
+	s[0], s[1], s[2] = uint32(key>>32), uint32(key)|uint32(content&contentMask>>32), uint32(content)
 }
+
+// A shard fills groups of eight slots, each from its start. A group's tags have a byte for each slot: 0 while it is
+// free, then a few bits of its key. So a new key, the usual case, reads only the tags, which fit the processor's cache.
+type shard struct {
+	tags   []uint64
+	groups [][8]slot
+	used   int
+}
+
+const ones, highs = 0x0101010101010101, 0x8080808080808080
+
+func tagOf(key uint64) uint64 { return key>>shardBits&0x7f | 0x80 }
 
 // swap stores a key's content, and returns the one that it had.
 func (t *keyTable) swap(key, content uint64) (old uint64, known bool) {
-	s, rest := t.locate(key)
-	if s.used >= len(s.slots)*4/5 {
+	s, rest := &t.shards[key>>(64-shardBits)], key<<shardBits
+	if s.used >= 7*len(s.groups) {
 		s.grow()
 	}
-	at := s.find(rest)
-	if known = *at != (slot{}); !known {
-		s.used, t.size = s.used+1, t.size+1
+	if at := s.find(rest); at != nil {
+		old = at.content()
+		at.set(rest, content)
+		return old, true
 	}
-	old, content = at.content(), content&contentMask
-	*at = slot{uint32(rest >> 32), uint32(rest) | uint32(content>>32), uint32(content)}
-	return old, known
-}
-
-func (t *keyTable) locate(key uint64) (s *shard, rest uint64) {
-	return &t.shards[key>>(64-shardBits)], max(key<<shardBits, 1<<shardBits)
-}
-
-// warm reads the slots that these keys lead to. The processor then waits for them all at once, not for each in turn.
-//
-//go:noinline
-func (t *keyTable) warm(keys []uint64) (sum uint32) {
-	for _, key := range keys {
-		if s, rest := t.locate(key); len(s.slots) > 0 {
-			sum |= s.slots[s.home(rest)][0]
-		}
-	}
-	return sum
+	s.add(rest).set(rest, content)
+	s.used, t.size = s.used+1, t.size+1
+	return 0, false
 }
 
 // home keeps the keys' order, so that growing reads and writes memory in order too.
-func (s *shard) home(rest uint64) int {
-	i, _ := bits.Mul64(rest, uint64(len(s.slots)))
-	return int(i)
+func (s *shard) home(key uint64) int {
+	group, _ := bits.Mul64(key, uint64(len(s.tags)))
+	return int(group)
 }
 
-func (s *shard) find(rest uint64) *slot {
-	for i := s.home(rest); ; i++ {
-		if i == len(s.slots) {
-			i = 0
+func (s *shard) after(group int) int {
+	if group+1 == len(s.tags) {
+		return 0
+	}
+	return group + 1
+}
+
+func (s *shard) find(key uint64) *slot {
+	for group := s.home(key); ; group = s.after(group) {
+		tags := s.tags[group]
+		differences := tags ^ ones*tagOf(key)
+		for alike := (differences - ones) &^ differences & highs; alike != 0; alike &= alike - 1 {
+			if at := &s.groups[group][bits.TrailingZeros64(alike)/8]; at.key() == key {
+				return at
+			}
 		}
-		if key := s.slots[i].key(); key == rest || key == 0 {
-			return &s.slots[i]
+		if ^tags&highs != 0 {
+			return nil
+		}
+	}
+}
+
+func (s *shard) add(key uint64) *slot {
+	for group := s.home(key); ; group = s.after(group) {
+		if i := bits.Len64(s.tags[group]) / 8; i < 8 {
+			s.tags[group] |= tagOf(key) << (8 * i)
+			return &s.groups[group][i]
 		}
 	}
 }
 
 func (s *shard) grow() {
-	old := s.slots
-	size := len(old) * 4 / 3
-	if len(old) < 1<<14 {
-		size = 2*len(old) + 4
+	old := *s
+	size := len(old.tags) * 4 / 3
+	if len(old.tags) < 1<<11 {
+		size = 2*len(old.tags) + 1
 	}
-	s.slots = make([]slot, size)
-	for _, each := range old {
-		if each != (slot{}) {
-			*s.find(each.key()) = each
+	s.tags, s.groups = make([]uint64, size), make([][8]slot, size)
+	for group, tags := range old.tags {
+		for i := range bits.Len64(tags) / 8 {
+			moved := &old.groups[group][i]
+			*s.add(moved.key()) = *moved
 		}
 	}
 }

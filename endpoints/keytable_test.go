@@ -23,11 +23,21 @@ func TestKeyTableAgreesWithAMap(t *testing.T) {
 		}
 		want[key] = content & contentMask
 	}
-	slots := 0
+	bytes := 0
 	for _, s := range table.shards {
-		slots += len(s.slots)
+		bytes += 8*len(s.tags) + 8*12*len(s.groups)
 	}
-	if table.size != len(want) || 12*slots > 20*table.size {
-		t.Errorf("%d keys are counted as %d, in %d slots", len(want), table.size, slots)
+	if table.size != len(want) || bytes > 20*table.size {
+		t.Errorf("%d keys are counted as %d, in %d bytes", len(want), table.size, bytes)
+	}
+}
+
+func BenchmarkKeyTable(b *testing.B) {
+	for b.Loop() {
+		var table keyTable
+		dice := rand.NewPCG(1, 2)
+		for range 1_000_000 {
+			table.swap(dice.Uint64(), 1)
+		}
 	}
 }

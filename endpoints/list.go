@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/ingester/ingester"
 	"github.com/ingester/ingester/internal/rawjson"
@@ -37,7 +38,8 @@ type List[T any] struct {
 	invalid error
 	convert func(Batch) ([]T, error)
 	// finishes is false inside an endpoint that wraps this one and hides its optional methods, Finish among them.
-	finishes bool
+	finishes   bool
+	lastLength atomic.Int64 // of the page that was prepared last
 }
 
 // New returns a List whose items convert makes of each page. convert is called concurrently.
@@ -129,6 +131,13 @@ func (l *List[T]) Finish() (evidence string, err error) { return l.pager.finish(
 
 // Predict implements [ingester.Predictor].
 func (l *List[T]) Predict(ahead int) *http.Request { return l.pager.predict(ahead) }
+
+// Prepare implements [ingester.Preparer].
+func (l *List[T]) Prepare(resp *ingester.Response) any {
+	early := l.plan.open(resp, int(l.lastLength.Load()))
+	l.lastLength.Store(int64(early.length))
+	return early
+}
 
 // ParsesConcurrently implements [ingester.ConcurrentParser].
 func (l *List[T]) ParsesConcurrently() {}

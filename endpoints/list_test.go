@@ -1,6 +1,7 @@
 package endpoints_test
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -133,6 +134,22 @@ func TestHiddenRecordsLoseNoOthers(t *testing.T) {
 }
 
 // A wrapper hides every optional method, Finish among them.
+// An unguarded list takes off what an API puts before its JSON, so that no script can run it.
+type unguarded struct{ *endpoints.List[raw] }
+
+func (u unguarded) Judge(resp *ingester.Response) ingester.Verdict {
+	resp.Body = bytes.TrimPrefix(resp.Body, []byte(")]}'"))
+	return u.List.Judge(resp)
+}
+
+func TestWrapperMayReplaceTheBody(t *testing.T) {
+	in := through(&script{answers: answers(")]}'[1..3]")})
+	list := endpoints.New(endpoints.FormatJSON, spec{URL: address}, endpoints.Decode[raw])
+	if got, err := ingester.From[raw](in, unguarded{list}).Collect(t.Context()); len(got) != 3 || err != nil {
+		t.Errorf("got %s and %v", got, err)
+	}
+}
+
 func TestWrappedListKeepsItsChecks(t *testing.T) {
 	for cutShort, fails := range []bool{false, true} {
 		api := ingestertest.New(ingestertest.Config{Records: ingestertest.Records(1, 25), Style: ingestertest.Cursor, Total: true, CutShort: cutShort})

@@ -38,8 +38,9 @@ type page struct {
 	names   [][]byte        // their quoted names, where they stood in a map
 	span    json.RawMessage // all the records as they were sent, where they lie together
 	spaced  bool
-	changed []bool // which have the key of an earlier record
-	length  int    // as served, before repeats are dropped
+	prints  fingerprints // unless they are left until they are needed
+	changed []bool       // which have the key of an earlier record
+	length  int          // as served, before repeats are dropped
 
 	total   total
 	more    *bool           // the declared flag
@@ -47,17 +48,39 @@ type page struct {
 	first   int64           // the number, in the list, of the first record delivered
 }
 
-// read summarises a response. It changes nothing, so an attempt that is repeated leaves no trace.
-func (l *pager) read(resp *ingester.Response) *page {
-	pg := &page{Response: resp, expect: l.Longest, text: resp.Body}
+// An opened page has its records cut out, and nothing that depends on the pages before it.
+type opened page
+
+// open is most of the work on a page, and may be done out of turn.
+func (p *plan) open(resp *ingester.Response, expect int) *opened {
+	pg := &page{Response: resp, expect: expect, text: resp.Body}
 	if pg.refused = resp.StatusCode/100 != 2; pg.refused {
 		pg.doc = resp.Body
 	} else if resp.StatusCode == http.StatusNoContent {
 		pg.found = true
-	} else if pg.text, pg.decoded, pg.err = decodeText(resp.Body, resp.Header, l.Charset); pg.err == nil {
-		pg.err = readers[l.format](l.plan, pg)
+	} else if pg.text, pg.decoded, pg.err = decodeText(resp.Body, resp.Header, p.Charset); pg.err == nil {
+		pg.err = readers[p.format](p, pg)
 	}
 	pg.length = len(pg.records)
+	if hashedAnyway := len(p.keys) > 0 || !p.style.pointed(); hashedAnyway && pg.err == nil && p.columns.IsZero() {
+		pg.prints = p.fingerprint(pg)
+	}
+	return (*opened)(pg)
+}
+
+// isOf is false where an endpoint that wraps the List has given the response another body.
+func (o *opened) isOf(resp *ingester.Response) bool {
+	return len(o.Body) == len(resp.Body) && (len(o.Body) == 0 || &o.Body[0] == &resp.Body[0])
+}
+
+// read summarises a response. It changes nothing in the pager, so an attempt that is repeated leaves no trace.
+func (l *pager) read(resp *ingester.Response) *page {
+	early, ok := resp.Note.(*opened)
+	if !ok || !early.isOf(resp) {
+		early = l.open(resp, l.Longest)
+	}
+	pg := (*page)(early)
+	pg.Response = resp
 	pg.skipped = l.At.Index == 0 && pg.meets(l.skipWhen)
 	pg.stop = pg.meets(l.stopWhen)
 	if pg.skipped {

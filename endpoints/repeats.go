@@ -8,8 +8,7 @@ import (
 
 // A sieve sorts one page's records into those to deliver and those that have come before.
 type sieve struct {
-	identities []uint64 // each record's key, or else its content
-	contents   []uint64
+	fingerprints
 
 	met       []bool // in this pass
 	delivered []bool // as it is now
@@ -21,44 +20,16 @@ type sieve struct {
 }
 
 func (l *pager) newSieve(pg *page) *sieve {
-	s := &sieve{contents: make([]uint64, len(pg.records)), keyed: len(l.keys) > 0, frontier: -1}
-	// With no key and no total, nothing asks about a pointed page but whether it has come before, and how it ends.
-	if n := len(pg.records); n > 1 && pg.span != nil && !s.keyed && l.style.pointed() && !l.LatestTotal.known() && !pg.total.known() {
-		s.contents[0], s.contents[n-1], s.identities = xxh3.Hash(pg.span), xxh3.Hash(pg.records[n-1]), s.contents
-		return s
+	s := &sieve{fingerprints: pg.prints, keyed: len(l.keys) > 0, frontier: -1}
+	switch n := len(pg.records); {
+	case s.contents != nil:
+	case n > 1 && pg.span != nil && !s.keyed && l.style.pointed() && !l.LatestTotal.known() && !pg.total.known():
+		s.fingerprints = outline(pg)
+	default:
+		s.fingerprints = l.fingerprint(pg)
 	}
-	for i, record := range pg.records {
-		if s.contents[i] = xxh3.Hash(record); pg.names != nil {
-			s.contents[i] = xxh3.HashSeed(pg.names[i], s.contents[i])
-		}
-	}
-	if s.identities = s.contents; s.keyed {
-		s.identities = make([]uint64, len(pg.records))
-		for i := range pg.records {
-			if key, ok := l.keyOf(pg, i); ok {
-				s.identities[i] = key
-			} else {
-				s.identities[i] = s.contents[i]
-			}
-		}
-	}
+	l.KeysFound |= s.keysFound
 	return s
-}
-
-func (l *pager) keyOf(pg *page, i int) (hash uint64, ok bool) {
-	for k, key := range l.keys {
-		var value []byte
-		if !key.IsZero() {
-			value = key.Find(pg.records[i])
-		} else if pg.names != nil {
-			value = pg.names[i]
-		}
-		if value != nil && value[0] != 'n' {
-			ok, l.KeysFound = true, l.KeysFound|1<<k
-		}
-		hash = xxh3.HashSeed(value, hash)
-	}
-	return hash, ok
 }
 
 // repeatedPage returns the index of an earlier page with the same records, unless movement explains that, or else -1.
@@ -122,7 +93,6 @@ func (l *pager) recognise(s *sieve, look bool) {
 	s.met, s.delivered = make([]bool, n), make([]bool, n)
 	if s.keyed {
 		s.changed, l.memory.added = make([]bool, n), make([]uint64, 0, 2*n)
-		l.memory.byKey.warm(s.identities)
 	} else if look {
 		l.memory.recall(s.contents, s.met)
 		copy(s.delivered, s.met)
