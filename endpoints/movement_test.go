@@ -3,6 +3,7 @@ package endpoints_test
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"testing"
 
@@ -37,6 +38,20 @@ func TestRepeatedRecords(t *testing.T) {
 		{name: "equal records in a list that grows at its end", spec: counted(byPage), gives: "1..3,4..4,1..1,5..5,6..6",
 			answers: pages("1..3", 6, "4..4,1..1,5..5", 7, "1..3", 7, "6..6", 7)},
 	})
+}
+
+func BenchmarkEachKeyTwiceOnOnePage(b *testing.B) {
+	for _, keys := range []int{10_000, 100_000} {
+		body := expand(fmt.Sprintf("[1..%d,1..%[1]d]", keys))
+		in := through(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }))
+		b.Run(fmt.Sprint(keys), func(b *testing.B) {
+			for b.Loop() {
+				if got, err := ingester.From(in, endpoints.JSON[raw](keyed(spec{URL: address}))).Collect(b.Context()); len(got) != keys || err != nil {
+					b.Fatalf("got %d records and %v", len(got), err)
+				}
+			}
+		})
+	}
 }
 
 func TestMovesThatShow(t *testing.T) {

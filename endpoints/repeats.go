@@ -75,9 +75,7 @@ func (l *pager) sift(s *sieve) {
 			s.delivered[i] = true
 		}
 	}
-	for i := s.repeats; i < n && s.keyed && !mv.Misplaced; i++ {
-		mv.Misplaced = s.met[i] && !slices.Contains(s.identities[:i], s.identities[i])
-	}
+	mv.Misplaced = mv.Misplaced || s.keyed && s.meetsOutOfPlace()
 	l.memory.previous = s.identities
 }
 
@@ -148,6 +146,20 @@ func (s *sieve) last(otherwise uint64) uint64 {
 func (s *sieve) unmet() []uint64 { return without(s.identities, s.met) }
 
 func (s *sieve) passesEquals() bool { return !s.keyed && slices.Contains(s.met[s.repeats:], true) }
+
+// meetsOutOfPlace reports whether a key of an earlier page comes again where no repeat is expected.
+func (s *sieve) meetsOutOfPlace() bool {
+	if !slices.Contains(s.met[s.repeats:], true) {
+		return false
+	}
+	var onPage keyTable
+	for i, identity := range s.identities {
+		if _, twice := onPage.swap(identity, 0); i >= s.repeats && s.met[i] && !twice {
+			return true
+		}
+	}
+	return false
+}
 
 // meetsOtherThan reports whether the page has a record that has come before, and is none of these.
 func (s *sieve) meetsOtherThan(identities []uint64) bool {
