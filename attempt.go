@@ -97,7 +97,7 @@ func (f *fetcher) throttle(c *call, a answer) error {
 	return f.in.host(a.resp.URL).throttle(f.crew.ctx, a.sent, c.notBefore)
 }
 
-var errStale = errors.New("the token would expire during the wait")
+var errWouldExpire = errors.New("the token would expire during the wait")
 
 // admit waits for the host's leave, and returns it with a credential that is still good.
 func (f *fetcher) admit(ctx context.Context, c *call, h *host, k *keeper) (*grant, func(Outcome), error) {
@@ -122,11 +122,11 @@ func (f *fetcher) admit(ctx context.Context, c *call, h *host, k *keeper) (*gran
 			// Tokens that never last a wait are sent all the same, so that the run ends one way or the other.
 			if renewals < 3 && g.staleAt(w.Until) {
 				resume = w.Until
-				return errStale
+				return errWouldExpire
 			}
 			return nil
 		})
-		if !errors.Is(err, errStale) {
+		if !errors.Is(err, errWouldExpire) {
 			return g, release, err
 		}
 		if err := sleepUntil(ctx, resume); err != nil {

@@ -1,14 +1,10 @@
 package ingester
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"reflect"
-	"runtime"
 	"sync"
-
-	"golang.org/x/sync/semaphore"
 )
 
 // A driver takes one endpoint through its pages.
@@ -157,22 +153,6 @@ func (d *driver[T]) fail(c *call, cause error) {
 	d.observe(c, Event{Kind: Finished, Err: err})
 	d.send(Page[T]{Endpoint: d.ep, Number: err.Page}, err)
 }
-
-// A pageQueue bounds the pages of one range that wait for the consumer, in number and in bytes.
-type pageQueue struct{ room *semaphore.Weighted }
-
-const queueBytes = 16 << 20
-
-func newPageQueue() pageQueue { return pageQueue{semaphore.NewWeighted(queueBytes)} }
-
-// enter charges a page enough that only a few more than there are processors
-// can wait, and so little that any page fits alone.
-func (q pageQueue) enter(ctx context.Context, size int) (leave func(), err error) {
-	weight := int64(min(max(size, queueBytes/(processors()+2)), queueBytes))
-	return func() { q.room.Release(weight) }, q.room.Acquire(ctx, weight)
-}
-
-var processors = sync.OnceValue(func() int { return min(runtime.GOMAXPROCS(0), 14) })
 
 // running holds the stateful endpoints that a range is using. Two ranges on one would each skip the other's pages.
 var running sync.Map

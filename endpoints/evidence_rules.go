@@ -3,9 +3,7 @@ package endpoints
 import (
 	"encoding/json"
 	"fmt"
-	"iter"
 	"slices"
-	"strconv"
 
 	"github.com/ingester/ingester"
 	"github.com/ingester/ingester/internal/link"
@@ -135,31 +133,4 @@ func (p *plan) explodedArrayIsWhole(record json.RawMessage) error {
 		}
 	}
 	return nil
-}
-
-// A member is a named value anywhere in a document.
-type member struct {
-	path, name string // name is folded
-	value      json.RawMessage
-}
-
-func membersOf(doc json.RawMessage, path string) iter.Seq[member] {
-	return func(yield func(member) bool) { walk(doc, path, yield) }
-}
-
-func walk(value json.RawMessage, path string, yield func(member) bool) bool {
-	for quoted, child := range rawjson.Members(value) {
-		m := member{join(path, rawjson.Text(quoted)), fold(quoted), child}
-		if !yield(m) || !walk(child, m.path, yield) {
-			return false
-		}
-	}
-	index := 0
-	for child := range rawjson.Elements(value) {
-		if rawjson.KindOf(child) >= rawjson.Array && !walk(child, join(path, strconv.Itoa(index)), yield) {
-			return false
-		}
-		index++
-	}
-	return true
 }

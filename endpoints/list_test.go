@@ -134,6 +134,12 @@ func TestHiddenRecordsLoseNoOthers(t *testing.T) {
 }
 
 // A wrapper hides every optional method, Finish among them.
+func TestPointerToAStyleIsThatStyle(t *testing.T) {
+	if got, ok := (endpoints.Paging{Size: 2}).As(&endpoints.Link{}).(endpoints.Link); !ok || got.Size != 2 {
+		t.Errorf("got %+v, %v", got, ok)
+	}
+}
+
 // An unguarded list takes off what an API puts before its JSON, so that no script can run it.
 type unguarded struct{ *endpoints.List[raw] }
 

@@ -167,16 +167,19 @@ func PagingOf(s Style) (fields Paging) {
 
 // As returns these fields in the style that like has.
 func (p Paging) As(like Style) Style {
-	switch like.(type) {
-	case Page:
+	if like == nil {
+		return None(p)
+	}
+	switch name, _ := like.paging(); name {
+	case stylePage:
 		return Page(p)
-	case Offset:
+	case styleOffset:
 		return Offset(p)
-	case Link:
+	case styleLink:
 		return Link(p)
-	case Cursor:
+	case styleCursor:
 		return Cursor(p)
-	case Keyset:
+	case styleKeyset:
 		return Keyset(p)
 	}
 	return None(p)

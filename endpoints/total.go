@@ -131,22 +131,3 @@ func wholeNumber(value json.RawMessage) (int64, bool) {
 	n, err := strconv.ParseInt(strings.TrimSuffix(strings.TrimSpace(rawjson.Text(value)), ".0"), 10, 64)
 	return n, err == nil && n >= 0
 }
-
-// fold makes names match whatever their case and underscores, and as XML attributes too.
-func fold(quoted []byte) string {
-	return strings.Map(func(r rune) rune {
-		if r == '_' || r == '-' || r == '@' {
-			return -1
-		}
-		return r | 0x20
-	}, rawjson.Text(quoted))
-}
-
-func parentOf(path string) string { return path[:max(strings.LastIndexByte(path, '.'), 0)] }
-
-func join(path, step string) string {
-	if path == "" {
-		return step
-	}
-	return path + "." + step
-}

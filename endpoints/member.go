@@ -1,0 +1,56 @@
+package endpoints
+
+import (
+	"encoding/json"
+	"iter"
+	"strconv"
+	"strings"
+
+	"github.com/ingester/ingester/internal/rawjson"
+)
+
+// A member is a named value anywhere in a document.
+type member struct {
+	path, name string // name is folded
+	value      json.RawMessage
+}
+
+func membersOf(doc json.RawMessage, path string) iter.Seq[member] {
+	return func(yield func(member) bool) { walk(doc, path, yield) }
+}
+
+func walk(value json.RawMessage, path string, yield func(member) bool) bool {
+	for quoted, child := range rawjson.Members(value) {
+		m := member{join(path, rawjson.Text(quoted)), fold(quoted), child}
+		if !yield(m) || !walk(child, m.path, yield) {
+			return false
+		}
+	}
+	index := 0
+	for child := range rawjson.Elements(value) {
+		if rawjson.KindOf(child) >= rawjson.Array && !walk(child, join(path, strconv.Itoa(index)), yield) {
+			return false
+		}
+		index++
+	}
+	return true
+}
+
+// fold makes names match whatever their case and underscores, and as XML attributes too.
+func fold(quoted []byte) string {
+	return strings.Map(func(r rune) rune {
+		if r == '_' || r == '-' || r == '@' {
+			return -1
+		}
+		return r | 0x20
+	}, rawjson.Text(quoted))
+}
+
+func parentOf(path string) string { return path[:max(strings.LastIndexByte(path, '.'), 0)] }
+
+func join(path, step string) string {
+	if path == "" {
+		return step
+	}
+	return path + "." + step
+}

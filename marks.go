@@ -1,0 +1,30 @@
+package ingester
+
+import (
+	"context"
+	"net/http"
+	"time"
+)
+
+type (
+	onceKey   struct{}
+	delayKey  struct{}
+	lingerKey struct{}
+)
+
+// Once marks a request that must not be repeated if the server may have acted
+// on it, whatever its method: a read of a cursor that the server advances, say.
+func Once(req *http.Request) *http.Request {
+	return req.WithContext(context.WithValue(req.Context(), onceKey{}, true))
+}
+
+// Delay marks a request that waits for d before it is first sent.
+func Delay(req *http.Request, d time.Duration) *http.Request {
+	return req.WithContext(context.WithValue(req.Context(), delayKey{}, d))
+}
+
+// Linger marks a request whose answer must not be lost, such as one that spends a refresh
+// token. If the context of [Ingester.Do] ends while it is under way, it gets d more to finish.
+func Linger(req *http.Request, d time.Duration) *http.Request {
+	return req.WithContext(context.WithValue(req.Context(), lingerKey{}, d))
+}

@@ -1,0 +1,59 @@
+package ingester
+
+import (
+	"context"
+	"time"
+)
+
+// offer sends value unless ctx ends first.
+func offer[T any](ctx context.Context, to chan<- T, value T) bool {
+	if ctx.Err() != nil {
+		return false
+	}
+	select {
+	case to <- value:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// await waits until signal is closed or, if until is not zero, until then.
+func await(ctx context.Context, signal <-chan struct{}, until time.Time) error {
+	var due <-chan time.Time
+	if !until.IsZero() {
+		timer := time.NewTimer(time.Until(until))
+		defer timer.Stop()
+		due = timer.C
+	}
+	select {
+	case <-signal:
+	case <-due:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+func sleepUntil(ctx context.Context, until time.Time) error {
+	if !until.After(time.Now()) {
+		return ctx.Err()
+	}
+	return await(ctx, nil, until)
+}
+
+// A bell wakes whoever waits for a change. Its owner's mutex guards it.
+type bell struct{ ch chan struct{} }
+
+func (b *bell) listen() <-chan struct{} {
+	if b.ch == nil {
+		b.ch = make(chan struct{})
+	}
+	return b.ch
+}
+
+func (b *bell) ring() {
+	if b.ch != nil {
+		close(b.ch)
+		b.ch = nil
+	}
+}
