@@ -117,7 +117,7 @@ func (r race) commandLine(c contender, dir, to string) ([]string, error) {
 	default:
 		args = task.Task{
 			URL: list, Style: w.api.Style, Format: w.api.Format, Output: w.output,
-			Key: w.key, Children: w.api.Children, To: to, ToKind: string(w.format),
+			Key: w.key, Prefetch: w.prefetch, Pretty: w.api.Pretty, Children: w.api.Children, To: to, ToKind: string(w.format),
 		}.Args()
 	}
 	return append([]string{filepath.Join(r.dir, program)}, args...), os.WriteFile(file, []byte(settings), 0o600)
@@ -135,6 +135,9 @@ func profile(w work, base string) string {
 		task.CSV:  "format: csv",
 		task.XML:  "format: xml, records: list.item",
 	}[w.api.Format]
+	if w.prefetch {
+		paginate += ", prefetch: true"
+	}
 	var total, key, children string
 	if w.key != "" {
 		key = "key: " + w.key
@@ -145,7 +148,7 @@ func profile(w work, base string) string {
 	if w.api.Children {
 		children = `children: {for_each: {stream: items}, path: "items/${parent.id}", records: data}`
 	}
-	items := yamlMap("path: items", records, total, key, "paginate: "+yamlMap(paginate, w.paginate), w.stream)
+	items := yamlMap("path: items", records, total, key, "paginate: "+yamlMap(paginate), w.stream)
 	return yamlMap("name: "+topic, "base_url: "+strconv.Quote(base), fmt.Sprint("concurrency: ", concurrency), w.top,
 		"streams: "+yamlMap("items: "+items, children))
 }

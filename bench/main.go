@@ -47,7 +47,7 @@ func usage() {
 	flag.PrintDefaults()
 	fmt.Fprintln(os.Stderr, "works, all by default:")
 	for _, w := range works {
-		fmt.Fprintf(os.Stderr, "  %-18s %s\n", w.name, w.about)
+		fmt.Fprintf(os.Stderr, "  %-22s %s\n", w.name, w.about)
 	}
 }
 

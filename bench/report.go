@@ -15,7 +15,7 @@ import (
 func printFigures(out io.Writer, r result) {
 	for _, c := range r.contenders {
 		if s := r.samples[c]; s != nil {
-			fmt.Fprintf(out, "%-18s %-9s %8.3f s %8.3f s CPU %7.1f MB\n", r.name, c, s.wall().Seconds(), s.cpu().Seconds(), s.megabytes())
+			fmt.Fprintf(out, "%-22s %-9s %8.3f s %8.3f s CPU %7.1f MB\n", r.name, c, s.wall().Seconds(), s.cpu().Seconds(), s.megabytes())
 		}
 	}
 }

@@ -8,13 +8,14 @@ import (
 
 // A target is a claim about our contender in one work.
 type target struct {
-	claim string
+	claim   string
+	against contender // if the claim is about another in the same work
 	// judge returns what was measured, or "" if that was left out of the run. others are by name.
 	judge func(r result, others map[string]result) (measured string, met bool)
 }
 
 func faster(times float64, than contender) target {
-	return target{fmt.Sprintf("%g× %s", times, than), func(r result, _ map[string]result) (string, bool) {
+	return target{fmt.Sprintf("%g× %s", times, than), than, func(r result, _ map[string]result) (string, bool) {
 		ratio, ok := r.ratio(than)
 		if !ok {
 			return "", false
@@ -24,7 +25,7 @@ func faster(times float64, than contender) target {
 }
 
 func within(margin time.Duration, of contender) target {
-	return target{fmt.Sprintf("within %v of %s", margin, of), func(r result, _ map[string]result) (string, bool) {
+	return target{fmt.Sprintf("within %v of %s", margin, of), of, func(r result, _ map[string]result) (string, bool) {
 		if r.samples[of] == nil {
 			return "", false
 		}
@@ -34,7 +35,7 @@ func within(margin time.Duration, of contender) target {
 }
 
 func memoryUnder(limit float64) target {
-	return target{fmt.Sprintf("under %g MB", limit), func(r result, _ map[string]result) (string, bool) {
+	return target{claim: fmt.Sprintf("under %g MB", limit), judge: func(r result, _ map[string]result) (string, bool) {
 		peak := r.ours().megabytes()
 		return fmt.Sprintf("%.1f MB", peak), peak < limit
 	}}
@@ -42,7 +43,7 @@ func memoryUnder(limit float64) target {
 
 // beside judges ours against ours in another work.
 func beside(work, claim string, judge func(r, other result) (measured string, met bool)) target {
-	return target{claim, func(r result, others map[string]result) (string, bool) {
+	return target{claim: claim, judge: func(r result, others map[string]result) (string, bool) {
 		if others[work].ours() == nil {
 			return "", false
 		}
@@ -76,7 +77,7 @@ func bytesAKey(limit float64, keyless string) target {
 }
 
 func overhead(percent float64, over contender) target {
-	return target{fmt.Sprintf("at most %g%% slower than %s", percent, over), func(r result, _ map[string]result) (string, bool) {
+	return target{fmt.Sprintf("at most %g%% slower than %s", percent, over), over, func(r result, _ map[string]result) (string, bool) {
 		ratio, ok := r.ratio(over)
 		if !ok {
 			return "", false
@@ -87,7 +88,7 @@ func overhead(percent float64, over contender) target {
 }
 
 func share(percent float64, of string, measure func(result) float64) target {
-	return target{fmt.Sprintf("%g%% of %s", percent, of), func(r result, _ map[string]result) (string, bool) {
+	return target{claim: fmt.Sprintf("%g%% of %s", percent, of), judge: func(r result, _ map[string]result) (string, bool) {
 		used := 100 * measure(r)
 		return fmt.Sprintf("%.1f%%", used), used >= percent
 	}}
@@ -113,7 +114,7 @@ func usesConcurrency(percent float64) target {
 	})
 }
 
-var neverRefused = target{"never refused", func(r result, _ map[string]result) (string, bool) {
+var neverRefused = target{claim: "never refused", judge: func(r result, _ map[string]result) (string, bool) {
 	refused := 0
 	for _, s := range r.ours() {
 		refused += s.traffic.Refused
@@ -121,7 +122,7 @@ var neverRefused = target{"never refused", func(r result, _ map[string]result) (
 	return fmt.Sprintf("%d refusals in all runs", refused), refused == 0
 }}
 
-var neverOverLimit = target{"no clock second over the limit", func(r result, _ map[string]result) (string, bool) {
+var neverOverLimit = target{claim: "no clock second over the limit", judge: func(r result, _ map[string]result) (string, bool) {
 	busiest := 0
 	for _, s := range r.ours() {
 		busiest = slices.Max(append([]int{busiest}, s.traffic.PerSecond...))
@@ -129,7 +130,7 @@ var neverOverLimit = target{"no clock second over the limit", func(r result, _ m
 	return fmt.Sprintf("%d in the busiest of all runs", busiest), busiest <= r.api.Limit
 }}
 
-var repeatsASecond = target{"repeats at most a second's pages", func(r result, _ map[string]result) (string, bool) {
+var repeatsASecond = target{claim: "repeats at most a second's pages", judge: func(r result, _ map[string]result) (string, bool) {
 	repeated, limit := 0, int(time.Second/r.api.Latency)
 	for _, s := range r.ours() {
 		repeated = max(repeated, s.traffic.Requests-r.api.Pages())
@@ -138,7 +139,7 @@ var repeatsASecond = target{"repeats at most a second's pages", func(r result, _
 }}
 
 // survivesFaults need only see that there were faults: a run with any other output gives no sample.
-var survivesFaults = target{"identical output", func(r result, _ map[string]result) (string, bool) {
+var survivesFaults = target{claim: "identical output", judge: func(r result, _ map[string]result) (string, bool) {
 	failed := median(r.ours(), func(s sample) int { return s.traffic.Failed })
 	return fmt.Sprintf("identical, with %d failed answers", failed), failed > 0
 }}

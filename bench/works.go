@@ -16,7 +16,7 @@ var (
 	all   = []contender{command, plain, tuned, drain, benthos}
 )
 
-var works = slices.Concat(reading, publishing, sharing)
+var works = withLibrary(slices.Concat(reading, publishing, sharing))
 
 // reading are the works of one process that prints.
 var reading = []work{{
@@ -24,39 +24,40 @@ var reading = []work{{
 	api:        fixture.API{Records: million, PageSize: 1000, Style: task.Cursor},
 	contenders: all,
 	targets:    []target{faster(2.5, plain), faster(1, tuned), faster(1.5, tuned), faster(10, benthos)},
+	inLibrary:  true,
 }, {
 	name: "pages", about: "1M records, page numbers with a total",
 	api:        fixture.API{Records: million, PageSize: 1000, Style: task.Page},
 	contenders: all,
 	targets:    []target{faster(4, plain), faster(1.5, tuned), faster(2, tuned)},
+	inLibrary:  true,
 }, {
-	name: "structs", about: "the same through the library, into structs",
+	name: "structs", about: "1M records through the library into structs, page numbers",
 	api:        fixture.API{Records: million, PageSize: 1000, Style: task.Page},
 	output:     task.Structs,
 	contenders: []contender{library, typed, drain},
 	targets:    []target{faster(2, typed), faster(3, typed)},
-}, {
-	name: "library", about: "1M records through the library, opaque cursor",
-	api:        fixture.API{Records: million, PageSize: 1000, Style: task.Cursor},
-	contenders: []contender{library, plain, tuned, drain},
 }, {
 	name: "latency", about: "200 pages of 100 with a total, 50 ms each",
 	api:        fixture.API{Records: 20_000, PageSize: 100, Style: task.Page, Latency: 50 * time.Millisecond},
 	contenders: []contender{command, plain, benthos},
 	targets:    []target{faster(6.5, plain)},
 	runs:       3,
+	inLibrary:  true,
 }, {
 	name: "link-prefetch", about: "200 `Link` pages of 100, 50 ms each, `prefetch: true`",
 	api:        fixture.API{Records: 20_000, PageSize: 100, Style: task.Link, Latency: 50 * time.Millisecond},
-	paginate:   "prefetch: true",
+	prefetch:   true,
 	contenders: []contender{command, plain},
 	targets:    []target{faster(6, plain)},
 	runs:       1,
+	inLibrary:  true,
 }, {
 	name: "one-page", about: "one page of 100, start to exit",
 	api:        fixture.API{Records: 100, PageSize: 100, Style: task.Page},
 	contenders: []contender{command, plain},
 	targets:    []target{within(20*time.Millisecond, plain)},
+	inLibrary:  true,
 }, {
 	name: "memory-200k", about: "200,000 records, page numbers",
 	api:        fixture.API{Records: 200_000, PageSize: 1000, Style: task.Page},
@@ -88,16 +89,12 @@ var reading = []work{{
 	targets:    []target{survivesFaults},
 }, {
 	name: "children", about: "1,200 children, 20 ms each",
-	api:        fixture.API{Records: 1200, PageSize: 1000, Style: task.Page, Children: true, Latency: 20 * time.Millisecond},
-	contenders: alone,
-	targets:    []target{usesConcurrency(85)},
-	runs:       3,
-}, {
-	name: "library-children", about: "the same through the library's `FanOut`",
-	api:        fixture.API{Records: 1200, PageSize: 1000, Style: task.Page, Children: true, Latency: 20 * time.Millisecond},
-	contenders: []contender{library},
-	targets:    []target{usesConcurrency(85)},
-	runs:       3,
+	api:            fixture.API{Records: 1200, PageSize: 1000, Style: task.Page, Children: true, Latency: 20 * time.Millisecond},
+	contenders:     alone,
+	targets:        []target{usesConcurrency(85)},
+	runs:           3,
+	inLibrary:      true,
+	libraryTargets: []target{usesConcurrency(85)},
 }, {
 	name: "parents-1k", about: "1,000 parents with a child each",
 	api:        fixture.API{Records: 1000, PageSize: 100, Style: task.Page, Children: true},
@@ -115,61 +112,67 @@ var reading = []work{{
 	stream:     "fields: {id: id, email: email, score: score}",
 	contenders: loops,
 	targets:    []target{faster(2, plain), faster(1, tuned)},
+	inLibrary:  true,
 }, {
 	name: "key", about: "1M records with `key`, opaque cursor",
-	api:        fixture.API{Records: million, PageSize: 1000, Style: task.Cursor},
-	key:        "id",
-	contenders: loops,
-	targets:    []target{faster(3, plain), faster(1.2, tuned), bytesAKey(40, "cursor")},
-}, {
-	name: "library-key", about: "the same through the library",
-	api:        fixture.API{Records: million, PageSize: 1000, Style: task.Cursor},
-	key:        "id",
-	contenders: []contender{library, tuned},
-	targets:    []target{faster(1.2, tuned), bytesAKey(40, "library")},
+	api:            fixture.API{Records: million, PageSize: 1000, Style: task.Cursor},
+	key:            "id",
+	contenders:     loops,
+	targets:        []target{faster(3, plain), faster(1.2, tuned), bytesAKey(40, "cursor")},
+	inLibrary:      true,
+	libraryTargets: []target{bytesAKey(40, "library-cursor")},
 }, {
 	name: "csv", about: "1M rows of CSV, `Link` pages",
 	api:        fixture.API{Records: million, PageSize: 1000, Style: task.Link, Format: task.CSV},
 	contenders: []contender{command, plain, drain},
 	targets:    []target{faster(1, plain)},
+	inLibrary:  true,
 }, {
 	name: "xml", about: "200,000 elements of XML, `Link` pages",
 	api:        fixture.API{Records: 200_000, PageSize: 1000, Style: task.Link, Format: task.XML},
 	contenders: []contender{command, plain, drain},
 	targets:    []target{faster(1, plain)},
+	inLibrary:  true,
 }, {
 	name: "nested", about: "60,000 nested records of 4 KB, 100 a page, opaque cursor",
 	api:        fixture.API{Records: 60_000, PageSize: 100, Style: task.Cursor, Shape: fixture.Nested},
 	contenders: all,
 	targets:    []target{faster(1, tuned)},
+	inLibrary:  true,
 }, {
 	name: "escapes", about: "300,000 records full of escapes, opaque cursor",
 	api:        fixture.API{Records: 300_000, PageSize: 1000, Style: task.Cursor, Shape: fixture.Escaped},
 	contenders: loops,
 	runs:       3,
+	inLibrary:  true,
 }, {
 	name: "pretty", about: "500,000 records, pretty-printed, opaque cursor",
 	api:        fixture.API{Records: 500_000, PageSize: 1000, Style: task.Cursor, Pretty: true},
 	contenders: loops,
 	runs:       3,
+	inLibrary:  true,
 }, {
 	name: "gzip", about: "500,000 records, gzipped, opaque cursor",
 	api:        fixture.API{Records: 500_000, PageSize: 1000, Style: task.Cursor, Gzip: true},
 	contenders: loops,
 	runs:       3,
+	inLibrary:  true,
 }, {
 	name: "http2", about: "500,000 records over TLS and HTTP/2, opaque cursor",
 	api:        fixture.API{Records: 500_000, PageSize: 1000, Style: task.Cursor, HTTP2: true},
 	contenders: loops,
 	runs:       3,
+	inLibrary:  true,
 }, {
 	name: "small-pages", about: "200,000 records, 20 a page, opaque cursor",
 	api:        fixture.API{Records: 200_000, PageSize: 20, Style: task.Cursor},
 	contenders: loops,
 	targets:    []target{faster(1, plain)},
+	inLibrary:  true,
 }, {
 	name: "huge-pages", about: "1M records, 50,000 a page, opaque cursor",
 	api:        fixture.API{Records: million, PageSize: 50_000, Style: task.Cursor},
 	contenders: loops,
 	runs:       3,
+	inLibrary:  true,
 }}

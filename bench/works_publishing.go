@@ -21,11 +21,7 @@ var publishing = []work{{
 	api: table(200_000), to: database,
 	contenders: []contender{command, psql},
 	targets:    []target{faster(0.6, psql), faster(0.8, psql)},
-}, {
-	name: "library-postgres", about: "the same through the library",
-	api: table(200_000), to: database,
-	contenders: []contender{publisher, psql},
-	targets:    []target{faster(0.8, psql)},
+	inLibrary:  true,
 }, {
 	name: "checkpoints", about: "1M records to NDJSON in a folder",
 	api: table(million), to: folder, format: files.NDJSON,
@@ -42,16 +38,13 @@ var publishing = []work{{
 	api: table(500_000), to: folder, format: files.CSV,
 	contenders: []contender{command, plain},
 	targets:    []target{faster(0.7, plain), faster(1, plain)},
+	inLibrary:  true,
 }, {
 	name: "to-parquet", about: "500,000 records to Parquet",
 	api: table(500_000), to: folder, format: files.Parquet,
 	contenders: []contender{command, plain},
 	targets:    []target{faster(0.7, plain), faster(1, plain)},
-}, {
-	name: "library-parquet", about: "the same through the library",
-	api: table(500_000), to: folder, format: files.Parquet,
-	contenders: []contender{publisher, plain},
-	targets:    []target{faster(1, plain)},
+	inLibrary:  true,
 }, {
 	name: "ndjson-500k", about: "500,000 records to NDJSON in a folder",
 	api: table(500_000), to: folder, format: files.NDJSON,

@@ -8,34 +8,72 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
+	"github.com/ingester/ingester"
 	"github.com/ingester/ingester/bench/internal/list"
 	"github.com/ingester/ingester/bench/internal/task"
+	"github.com/ingester/ingester/endpoints"
+	"github.com/ingester/ingester/record"
 )
 
 func main() {
 	task.Main(func(t task.Task) error {
-		if t.Output == task.Structs {
+		switch {
+		case t.Output == task.Structs:
 			var digest task.Digest
-			err := each(t, func(record task.Record) { digest.Add(&record) })
+			err := each(list.Source[task.Record](t), func(record task.Record) { digest.Add(&record) })
 			fmt.Println(digest)
 			return err
+		case t.Output == task.ThreeFields:
+			shaper, err := record.Shape{Fields: []record.Field{{Name: "id"}, {Name: "email"}, {Name: "score"}}}.Compile()
+			if err != nil {
+				return err
+			}
+			err = printPages(t, func(lines []byte, page endpoints.Batch, i int) ([]byte, error) {
+				lines, _, err := shaper.Append(lines, page.Records[i], nil)
+				return lines, err
+			})
+			return errors.Join(err, shaper.Unmatched())
+		case t.Pretty:
+			return printPages(t, func(lines []byte, page endpoints.Batch, i int) ([]byte, error) {
+				return append(page.AppendCompact(lines, i), '\n'), nil
+			})
 		}
-		out := bufio.NewWriterSize(os.Stdout, 256<<10)
-		err := each(t, func(record json.RawMessage) {
-			_, _ = out.Write(record) // Flush repeats an error
-			_ = out.WriteByte('\n')
-		})
-		return errors.Join(err, out.Flush())
+		return printAll(list.Source[json.RawMessage](t), "\n")
 	})
 }
 
-func each[T any](t task.Task, use func(T)) error {
-	for record, err := range list.Source[T](t)(context.Background()) {
+// printPages rewrites the records where pages are converted, which is in parallel.
+func printPages(t task.Task, appendLine func(lines []byte, page endpoints.Batch, i int) ([]byte, error)) error {
+	convert := func(page endpoints.Batch) (_ []json.RawMessage, err error) {
+		var lines []byte
+		for i := 0; i < len(page.Records) && err == nil; i++ {
+			if lines, err = appendLine(lines, page, i); i == 0 {
+				lines = slices.Grow(lines, len(lines)*len(page.Records)*9/8)
+			}
+		}
+		page.Response.Recycle()
+		return []json.RawMessage{lines}, err
+	}
+	return printAll(ingester.From(ingester.New(), list.Endpoint(t, convert)), "")
+}
+
+func printAll(texts ingester.Source[json.RawMessage], ending string) error {
+	out := bufio.NewWriterSize(os.Stdout, 256<<10)
+	err := each(texts, func(text json.RawMessage) {
+		_, _ = out.Write(text) // Flush repeats an error
+		_, _ = out.WriteString(ending)
+	})
+	return errors.Join(err, out.Flush())
+}
+
+func each[T any](items ingester.Source[T], use func(T)) error {
+	for item, err := range items(context.Background()) {
 		if err != nil {
 			return err
 		}
-		use(record)
+		use(item)
 	}
 	return nil
 }

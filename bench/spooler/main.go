@@ -11,6 +11,7 @@ import (
 	"github.com/ingester/ingester"
 	"github.com/ingester/ingester/bench/internal/list"
 	"github.com/ingester/ingester/bench/internal/task"
+	"github.com/ingester/ingester/endpoints"
 	"github.com/ingester/ingester/sink"
 	"github.com/ingester/ingester/sink/files"
 )
@@ -33,7 +34,7 @@ func run(t task.Task) error {
 		return err
 	}
 	var lines []byte
-	for page, err := range ingester.Pages(ingester.New(), list.Endpoint[json.RawMessage](t))(ctx) {
+	for page, err := range ingester.Pages(ingester.New(), list.Endpoint(t, endpoints.Decode[json.RawMessage]))(ctx) {
 		if err != nil {
 			return err
 		}

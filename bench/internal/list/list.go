@@ -10,28 +10,32 @@ import (
 )
 
 // Endpoint is the list itself.
-func Endpoint[T any](t task.Task) ingester.Endpoint[T] {
-	spec := endpoints.Spec{URL: t.URL, Records: "data"}
+func Endpoint[T any](t task.Task, convert func(endpoints.Batch) ([]T, error)) ingester.Endpoint[T] {
+	spec := endpoints.Spec{URL: t.URL, Records: map[task.Format]string{task.JSON: "data", task.XML: "list.item"}[t.Format]}
 	switch t.Style {
 	case task.Cursor:
 		spec.Paginate = endpoints.Cursor{Next: "next?", Param: "cursor"}
 	case task.Page:
 		spec.Paginate, spec.Total = endpoints.Page{Param: "page"}, "total"
+	case task.Link:
+		if spec.Paginate = (endpoints.Link{}); t.Prefetch {
+			spec.Paginate = endpoints.Link{Prefetch: new(true)}
+		}
 	}
 	if t.Key != "" {
 		spec.Key = []string{t.Key}
 	}
-	return endpoints.JSON[T](spec)
+	return endpoints.New(endpoints.Format(t.Format), spec, convert)
 }
 
 // Source is the list's records, or their children.
 func Source[T any](t task.Task) ingester.Source[T] {
 	in := ingester.New()
 	if !t.Children {
-		return ingester.From(in, Endpoint[T](t))
+		return ingester.From(in, Endpoint(t, endpoints.Decode[T]))
 	}
 	type parent struct{ ID int }
-	return ingester.FanOut(in, ingester.From(in, Endpoint[parent](t)), func(p parent) ingester.Source[T] {
+	return ingester.FanOut(in, ingester.From(in, Endpoint(t, endpoints.Decode[parent])), func(p parent) ingester.Source[T] {
 		return ingester.From(in, endpoints.JSON[T](endpoints.Spec{URL: fmt.Sprint(t.URL, "/", p.ID), Records: "data"}))
 	})
 }

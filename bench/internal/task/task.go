@@ -49,6 +49,8 @@ type Task struct {
 
 	// For the programs on the library.
 	Key        string // the field that identifies a record
+	Prefetch   bool   // as `prefetch: true`
+	Pretty     bool   // the records have white space to take out
 	Children   bool   // the list holds ids, and each record is at URL/ID
 	To, ToKind string // as the command's --to and --format
 }
@@ -57,7 +59,8 @@ type Task struct {
 func (t Task) Args() []string {
 	return []string{
 		"-style", string(t.Style), "-format", string(t.Format), "-output", string(t.Output),
-		"-key", t.Key, "-children=" + strconv.FormatBool(t.Children), "-to", t.To, "-to-kind", t.ToKind, t.URL,
+		"-key", t.Key, "-children=" + strconv.FormatBool(t.Children), "-to", t.To, "-to-kind", t.ToKind,
+		"-prefetch=" + strconv.FormatBool(t.Prefetch), "-pretty=" + strconv.FormatBool(t.Pretty), t.URL,
 	}
 }
 
@@ -68,6 +71,8 @@ func Main(run func(Task) error) {
 	flag.StringVar((*string)(&t.Format), "format", "", "csv or xml, if not JSON")
 	flag.StringVar((*string)(&t.Output), "output", "", "fields or structs, if not whole records")
 	flag.StringVar(&t.Key, "key", "", "the field that identifies a record")
+	flag.BoolVar(&t.Prefetch, "prefetch", false, "guess the next links")
+	flag.BoolVar(&t.Pretty, "pretty", false, "the records have white space to take out")
 	flag.BoolVar(&t.Children, "children", false, "fetch each record by the id in the list")
 	flag.StringVar(&t.To, "to", "", "a folder or postgres://…")
 	flag.StringVar(&t.ToKind, "to-kind", "", "ndjson, csv or parquet, in a folder")
