@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"reflect"
 	"sync"
+
+	"github.com/ingester/ingester/internal/headroom"
 )
 
 // A driver takes one endpoint through its pages.
@@ -14,6 +16,9 @@ type driver[T any] struct {
 	ep         Endpoint[T]
 	concurrent bool   // it parses beside the driver
 	checkpoint []byte // to resume from
+
+	read int // bytes so far
+	room *headroom.Block
 
 	// Each page is handed over by a goroutine of its own, which waits for the one before.
 	handed <-chan struct{}
@@ -110,6 +115,9 @@ func (d *driver[T]) loop() error {
 
 // handOver parses a page, and queues it for the consumer behind the earlier ones.
 func (d *driver[T]) handOver(c *call, resp *Response, page Page[T], total int64, last bool) error {
+	if d.read += len(resp.Body); d.read > len(d.room) && d.room == nil {
+		d.room = headroom.Hold()
+	}
 	leave, err := d.queue.enter(d.ctx, len(resp.Body))
 	if err != nil {
 		return err

@@ -12,14 +12,15 @@ import (
 	"github.com/ingester/ingester/bench/internal/list"
 	"github.com/ingester/ingester/bench/internal/task"
 	"github.com/ingester/ingester/endpoints"
+	"github.com/ingester/ingester/internal/headroom"
 	"github.com/ingester/ingester/sink"
 	"github.com/ingester/ingester/sink/files"
 )
 
 func main() {
-	ballast := make([]byte, 12<<20) // as the command has, so that both collect as often
+	room := headroom.Hold() // as the command has, so that both collect as often
 	task.Main(run)
-	runtime.KeepAlive(ballast)
+	runtime.KeepAlive(room)
 }
 
 func run(t task.Task) error {
