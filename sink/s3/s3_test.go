@@ -5,8 +5,10 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"hash/crc32"
 	"io"
 	"io/fs"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -60,6 +62,12 @@ func TestStore(t *testing.T) {
 	}
 	running.Wait()
 
+	t.Run("a long upload reuses its memory", func(t *testing.T) { // alone, since it counts the process's allocations
+		store, err := Open(t.Context(), bucket+"/long")
+		must(t, err)
+		store.partSize = 5 << 20
+		testLongUpload(t, store)
+	})
 	t.Run("locations", func(t *testing.T) {
 		for location, want := range map[string]string{"s3://b": "s3://b", "s3://b/": "s3://b", "s3://b//x/y z/": "s3://b/x/y z"} {
 			store, err := Open(t.Context(), location)
@@ -100,6 +108,26 @@ func testCopyInParts(t *testing.T, store *Store) {
 	defer file.Close()
 	if got, err := io.ReadAll(file); err != nil || !bytes.Equal(got, want) {
 		t.Fatalf("the copy has %d bytes, which are not the original's %d (%v)", len(got), len(want), err)
+	}
+}
+
+func testLongUpload(t *testing.T, store *Store) {
+	var before, after runtime.MemStats
+	sent, stored := crc32.NewIEEE(), crc32.NewIEEE()
+	runtime.ReadMemStats(&before)
+	must(t, store.Put(t.Context(), "file", func(w io.Writer) error {
+		_, err := io.CopyN(io.MultiWriter(w, sent), rand.Reader, 20*store.partSize+1)
+		return err
+	}))
+	runtime.ReadMemStats(&after)
+	if parts := int64(after.TotalAlloc-before.TotalAlloc) / store.partSize; parts > 3*partsAtOnce {
+		t.Errorf("twenty parts took the memory of %d", parts)
+	}
+	file, err := store.Get(t.Context(), "file")
+	must(t, err)
+	defer file.Close()
+	if _, err := io.Copy(stored, file); err != nil || stored.Sum32() != sent.Sum32() {
+		t.Errorf("the file is not what was written (%v)", err)
 	}
 }
 

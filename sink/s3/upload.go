@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,6 +24,8 @@ const (
 	partsAtOnce = 4
 	// An upload has 10,000 parts at most. Doubling their size after every so many lets it reach S3's largest object.
 	partsPerSize = 1000
+	// A part's buffer grows up to this size, which most files stay under, and then takes all its room at once.
+	smallFile = 256 << 10
 )
 
 // Put implements [files.Store]. A large file goes up in parts while it is being written.
@@ -31,7 +34,7 @@ func (s *Store) Put(ctx context.Context, name string, write func(io.Writer) erro
 	if err != nil {
 		return err
 	}
-	w := partWriter{store: s, ctx: ctx, key: key}
+	w := partWriter{store: s, ctx: ctx, key: key, spare: make(chan []byte, partsAtOnce+1)}
 	if err = write(&w); w.upload != nil {
 		if err == nil && len(w.part) > 0 {
 			err = w.send()
@@ -55,6 +58,7 @@ type partWriter struct {
 	ctx    context.Context
 	key    *string
 	part   []byte
+	spare  chan []byte // the buffers of parts that have arrived; it has room for all that are ever made
 	sent   int
 	upload *upload
 }
@@ -67,9 +71,17 @@ func (w *partWriter) Write(data []byte) (int, error) {
 			if err := w.send(); err != nil {
 				return len(data) - len(rest), err
 			}
-			w.part = make([]byte, 0, w.size())
+			select {
+			case w.part = <-w.spare:
+			default:
+				w.part = nil
+			}
 		}
-		n := min(len(rest), w.size()-len(w.part))
+		room := w.size() - len(w.part)
+		n := min(len(rest), room)
+		if len(w.part)+n > smallFile {
+			w.part = slices.Grow(w.part, room)
+		}
 		w.part, rest = append(w.part, rest[:n]...), rest[n:]
 	}
 	return len(data), nil
@@ -90,6 +102,7 @@ func (w *partWriter) send() (err error) {
 		if err != nil {
 			return nil, err
 		}
+		w.spare <- part[:0] // the client reads no body after it has returned
 		return answer.ETag, nil
 	})
 }
