@@ -5,7 +5,9 @@ import (
 	"io"
 	"slices"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress/snappy"
 
 	"github.com/ingester/ingester/record"
 	"github.com/ingester/ingester/sink"
@@ -14,6 +16,12 @@ import (
 // pageSize shares memory among the columns, which each fill a page at a time.
 // Smaller pages would save nothing, since each leaves an index entry in memory until the end.
 func pageSize(columns int) int { return min(256<<10, 16<<20/columns) }
+
+// fastSnappy is the quicker of two encoders for one format. The library's own choice saves a few bytes,
+// but throws half a megabyte of tables away whenever a short page follows a long one.
+type fastSnappy struct{ snappy.Codec }
+
+func (*fastSnappy) Encode(dst, src []byte) ([]byte, error) { return s2.EncodeSnappy(dst, src), nil }
 
 func writeParquet(ctx context.Context, w io.Writer, table source) error {
 	columns, err := table.columns(ctx)
@@ -30,7 +38,7 @@ func writeParquet(ctx context.Context, w io.Writer, table source) error {
 	pages := pageFile{spool: table.Records}
 	defer pages.close()
 	options := []parquet.WriterOption{
-		parquet.Compression(&parquet.Snappy),
+		parquet.Compression(new(fastSnappy)),
 		// Plain values in pages of the first version are what every reader knows.
 		parquet.DefaultEncoding(&parquet.Plain), parquet.DataPageVersion(1), parquet.DataPageStatistics(false),
 		parquet.PageBufferSize(pageSize(len(columns))), parquet.ColumnPageBuffers(&pages),
