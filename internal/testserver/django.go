@@ -32,6 +32,9 @@ type OAuthServer struct {
 	ListURL  string // as /page/, for a token with the scope "read"; otherwise 401
 	TokenURL string
 
+	AuthorizeURL string // where the user consents at once to RefreshClientID, which must use PKCE
+	RedirectURI  string // where the consent leads, with a code
+
 	ClientID        string // may use the client credentials grant
 	RefreshClientID string // may use RefreshToken
 	ClientSecret    string // of both clients
@@ -51,6 +54,8 @@ func DjangoOAuth(t testing.TB, rows int, tokenLife time.Duration) OAuthServer {
 		BaseURL:         base,
 		ListURL:         base + "/protected/",
 		TokenURL:        base + "/token/",
+		AuthorizeURL:    base + "/authorize/",
+		RedirectURI:     base + "/consented/",
 		ClientID:        "service",
 		RefreshClientID: "delegate",
 		ClientSecret:    "the-client-secret",

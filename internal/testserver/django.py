@@ -16,7 +16,12 @@ settings.configure(
     DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": database}},
     MIGRATION_MODULES={"auth": None, "contenttypes": None, "oauth2_provider": None},
     REST_FRAMEWORK={"DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"], "PAGE_SIZE": 20},
-    OAUTH2_PROVIDER={"ACCESS_TOKEN_EXPIRE_SECONDS": int(token_seconds), "ROTATE_REFRESH_TOKEN": True},
+    OAUTH2_PROVIDER={
+        "ACCESS_TOKEN_EXPIRE_SECONDS": int(token_seconds),
+        "ROTATE_REFRESH_TOKEN": True,
+        "PKCE_REQUIRED": True,
+        "SCOPES": dict.fromkeys(["read", "write", "offline_access"], ""),
+    },
 )
 django.setup()
 
@@ -30,7 +35,7 @@ from django.urls import path
 from django.utils import timezone
 from oauth2_provider.contrib.rest_framework import OAuth2Authentication, TokenHasScope
 from oauth2_provider.models import AccessToken, Application, RefreshToken
-from oauth2_provider.views import TokenView
+from oauth2_provider.views import AuthorizationView, TokenView
 from rest_framework import generics, pagination, serializers
 
 LARGEST_PAGE = 50
@@ -76,11 +81,17 @@ class ProtectedRows(Rows):
     required_scopes = ["read"]
 
 
+def authorize(request):
+    request.user = User.objects.get()
+    return AuthorizationView.as_view()(request)
+
+
 urlpatterns = [
     path("page/", Rows.as_view(pagination_class=Page)),
     path("offset/", Rows.as_view(pagination_class=Offset)),
     path("cursor/", Rows.as_view(pagination_class=Cursor)),
     path("protected/", ProtectedRows.as_view(pagination_class=Page)),
+    path("authorize/", authorize),
     path("token/", TokenView.as_view()),
 ]
 
@@ -91,6 +102,8 @@ def add_client(client_id, grant):
         client_secret=client_secret,
         client_type=Application.CLIENT_CONFIDENTIAL,
         authorization_grant_type=grant,
+        redirect_uris=f"http://127.0.0.1:{port}/consented/",
+        skip_authorization=True,
     )
 
 

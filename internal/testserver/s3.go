@@ -58,11 +58,18 @@ func StartS3(ctx context.Context) (s *S3Server, err error) {
 	return s, err
 }
 
-// S3 starts a server that lasts as long as the test, sets its Variables, and returns its URL.
-func S3(t testing.TB) string {
+// Bucket starts a server that lasts as long as the test.
+func Bucket(t testing.TB) *S3Server {
 	t.Helper()
 	s, err := StartS3(t.Context())
 	s.lastsFor(t, "weed", err)
+	return s
+}
+
+// S3 starts a [Bucket], sets its Variables, and returns its URL.
+func S3(t testing.TB) string {
+	t.Helper()
+	s := Bucket(t)
 	for name, value := range s.Variables() {
 		t.Setenv(name, value)
 	}
