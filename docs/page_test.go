@@ -7,35 +7,66 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 )
 
 // A page is a Markdown file, by its path from the repository's root.
 type page struct {
-	path   string
-	prose  string // all but the blocks
-	blocks []block
+	path     string
+	prose    string // all but the blocks
+	snippets []snippet
 }
 
-// A block is fenced code.
-type block struct {
-	language, text string
-	line           int
+// A snippet is what must be run: one command, or a whole block of another language.
+type snippet struct {
+	Line           int
+	Language, Text string
+	Shown          string // the output of a command in a console block
 }
 
-var fenced = regexp.MustCompile("(?ms)^( *)```(\\w*)[^\n]*\n(.*?)^ *```$")
+var (
+	// code matches a fenced block, a command in prose, a statement in prose, or a block that has no language.
+	code = regexp.MustCompile("(?ms)^( *)```(\\w*)[^\n]*\n(.*?)^ *```$" +
+		"|`((?:go\\s\\w+\\s|scripts/)[^`]+)`|`((?:LOCK|CREATE)\\s[^`]+)`|(^~~~|\n\n(?:    |\t)\\S|<pre)")
+	shellLine    = regexp.MustCompile(`(?m)^[^#\n](?:.*\\\n)*.*`)
+	shellComment = regexp.MustCompile(` +# .*`)
+	consoleTurn  = regexp.MustCompile(`(?m)^(?:\$ )?(.+)\n((?:[^$].*\n)*)`)
+)
+
+func parsePage(path, text string) page {
+	p := page{path: path, prose: regexp.MustCompile("(?s)```.*?```").ReplaceAllString(text, "")}
+	for _, at := range code.FindAllStringIndex(text, -1) {
+		found := code.FindStringSubmatch(text[at[0]:at[1]])
+		line, language := 1+strings.Count(text[:at[0]], "\n"), found[2]
+		body := strings.ReplaceAll("\n"+found[3], "\n"+found[1], "\n")[1:]
+		add := func(language, text, shown string) {
+			p.snippets = append(p.snippets, snippet{line, language, text, shown})
+		}
+		switch {
+		case found[4] != "":
+			add("sh", strings.ReplaceAll(found[4], "\n", " "), "")
+		case found[5] != "":
+			add("sql", found[5], "")
+		case language == "sh":
+			for _, command := range shellLine.FindAllString(body, -1) {
+				add(language, shellComment.ReplaceAllString(command, ""), "")
+			}
+		case language == "console":
+			for _, turn := range consoleTurn.FindAllStringSubmatch(body, -1) {
+				add(language, turn[1], turn[2])
+			}
+		default:
+			add(language, body, "")
+		}
+	}
+	return p
+}
 
 func readPage(t *testing.T, path string) page {
 	data, err := os.ReadFile(filepath.Join("..", path))
-	if err != nil {
-		t.Fatal(err)
-	}
-	text := string(data)
-	p := page{path: path, prose: fenced.ReplaceAllString(text, "")}
-	for _, at := range fenced.FindAllStringSubmatchIndex(text, -1) {
-		code := strings.ReplaceAll("\n"+text[at[6]:at[7]], "\n"+text[at[2]:at[3]], "\n")[1:]
-		p.blocks = append(p.blocks, block{text[at[4]:at[5]], code, 1 + strings.Count(text[:at[0]], "\n")})
-	}
-	return p
+	must(t, err)
+	return parsePage(path, string(data))
 }
 
 func allPages(t *testing.T) (pages []page) {
@@ -47,27 +78,33 @@ func allPages(t *testing.T) (pages []page) {
 	return pages
 }
 
-var (
-	link      = regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]*))?\)`)
-	heading   = regexp.MustCompile(`(?m)^#+ (.*)$`)
-	notInSlug = regexp.MustCompile(`[^\pL\pN_ -]`)
-)
+func TestAllCodeInAPageIsFound(t *testing.T) {
+	text := strings.ReplaceAll(`Run 'go test ./...' or 'scripts/test', as 'go vet' does, after 'CREATE EXTENSION postgis'.
+  '''sh
+  # a comment
+  one \
+    --two   # another
 
-func (p page) hasHeading(slug string) bool {
-	return slices.ContainsFunc(heading.FindAllStringSubmatch(p.prose, -1), func(found []string) bool {
-		return strings.ReplaceAll(notInSlug.ReplaceAllString(strings.ToLower(found[1]), ""), " ", "-") == slug
-	})
-}
+  three
+  '''
+'''console
+$ four
+$ five
+5
+'''
+'''toml
+six = 6
+'''
 
-func (p page) brokenLinks(t *testing.T) (broken []string) {
-	for _, found := range link.FindAllStringSubmatch(p.prose, -1) {
-		target := p.path
-		if found[1] != "" {
-			target = filepath.Join(filepath.Dir(p.path), found[1])
-		}
-		if _, err := os.Stat(filepath.Join("..", target)); err != nil || found[2] != "" && !readPage(t, target).hasHeading(found[2]) {
-			broken = append(broken, strings.Trim(found[0], "]()"))
-		}
+    seven
+`, "'", "`")
+	want := []snippet{
+		{1, "sh", "go test ./...", ""}, {1, "sh", "scripts/test", ""}, {1, "sql", "CREATE EXTENSION postgis", ""},
+		{2, "sh", "one \\\n  --two", ""}, {2, "sh", "three", ""},
+		{9, "console", "four", ""}, {9, "console", "five", "5\n"},
+		{14, "toml", "six = 6\n", ""}, {16, "", "", ""},
 	}
-	return broken
+	if diff := cmp.Diff(want, parsePage("", text).snippets); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
 }

@@ -31,7 +31,7 @@ func main() {
 	flag.Parse()
 	if *url == "" {
 		server := httptest.NewServer(ingestertest.New(ingestertest.Config{
-			Records: ingestertest.Records(1, 2000), Style: ingestertest.Keyset,
+			Records: ingestertest.Records(1, 500), Style: ingestertest.Keyset,
 			Faults: ingestertest.Faults{Latency: 100 * time.Millisecond},
 		}))
 		defer server.Close()

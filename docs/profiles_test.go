@@ -1,0 +1,148 @@
+package docs_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/ingester/ingester"
+	"github.com/ingester/ingester/endpoints"
+	"github.com/ingester/ingester/ingestertest"
+)
+
+// The scenarios of the pages on how an API is read.
+
+// profilePrints runs a profile with these further arguments, and compares its records.
+func (r *reader) profilePrints(profile, arguments string, records ...string) {
+	r.Helper()
+	r.save("profile.yaml", profile)
+	r.prints("ingester run profile.yaml "+arguments, records...)
+}
+
+// ordersAt has the keys that make a whole profile of some others.
+func ordersAt(baseURL string) string {
+	return "base_url: " + baseURL + "\nstreams: {orders: {path: orders}}\n"
+}
+
+const firstOrder = `{"id":1}`
+
+// getsFirstOrder is a Go program's run of [ordersAt].
+func (r *reader) getsFirstOrder(in *ingester.Ingester, baseURL string) {
+	r.Helper()
+	defer in.Close()
+	got, err := ingester.From(in, endpoints.JSON[json.RawMessage](endpoints.Spec{URL: baseURL + "/orders"})).Collect(r.Context())
+	must(r.T, err)
+	if diff := cmp.Diff([]json.RawMessage{[]byte(firstOrder)}, got); diff != "" {
+		r.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func followProfile(r *reader) {
+	r.export("LIBRARY_TOKEN=library-token")
+	r.api(
+		exchange{ask: "GET /v2/members Bearer library-token", body: `{"results": [{"id": 1}], "paging": {"after": "b"}}`},
+		exchange{ask: "GET /v2/members?after=b Bearer library-token", body: `{"results": [{"id": 2}], "paging": {}}`},
+		exchange{ask: "GET /v2/members/1/loans Bearer library-token", status: http.StatusNotFound},
+		exchange{ask: "GET /v2/members/2/loans Bearer library-token", body: `[{"book": 7}]`},
+	)
+	r.profilePrints(r.next("yaml", "members"), "loans", `{"book":7,"member_id":2}`)
+
+	r.api(
+		exchange{ask: "GET /books?branch=north&lent=false&per_page=200&page=1", body: `{"results": [{"id": 7}]}`},
+		exchange{ask: "GET /books?branch=north&lent=false&per_page=200&page=2", body: `{"results": []}`},
+		exchange{ask: "GET /branches", body: `{"results": [{"name": "north"}]}`},
+	)
+	r.profilePrints(r.next("yaml", "defaults"), "--var branch=north --to out && cat out/*", `{"id":7}`, `{"name":"north"}`)
+	r.run("grep --quiet json-schema.org ingester.schema.json")
+
+	var searches []exchange
+	var loans []string
+	for _, branch := range []string{"harbour", "north"} {
+		for _, week := range []string{"2024-01-01..2024-01-07", "2024-01-08..2024-01-14"} {
+			ask := fmt.Sprintf("GET /search?q=branch:%s lent:%s&page=", branch, week)
+			searches = append(searches, exchange{ask: ask + "1", body: `{"hits": [{"week": "` + week + `"}]}`}, exchange{ask: ask + "2", body: `{"hits": []}`})
+			loans = append(loans, fmt.Sprintf(`{"week":%q,"branch":%q}`, week, branch))
+		}
+	}
+	r.api(searches...)
+	r.profilePrints(r.next("yaml", "window"), "| sort -t, -k2", loans...)
+
+	r.api(exchange{ask: "GET /loans", body: `[{"id": 1, "due": "09.03.2024", "items": [{"isbn": "a", "fine": "1.50"}, {"isbn": "b"}]}]`})
+	r.profilePrints(r.next("yaml", "explode"), "",
+		`{"loan":1,"isbn":"a","fine":1.50,"due":"2024-03-09"}`, `{"loan":1,"isbn":"b","fine":null,"due":"2024-03-09"}`)
+
+	r.api(
+		exchange{ask: `POST /reports {"kind":"overdue"}`, body: `{"id": 4}`},
+		exchange{ask: "GET /reports/4", body: `{"state": "running"}`},
+		exchange{ask: "GET /reports/4", body: `{"state": "done", "url": "/files/4.csv"}`},
+		exchange{ask: "GET /files/4.csv", body: "member,days\n2,30\n"},
+		exchange{ask: "DELETE /reports/4", status: http.StatusNoContent},
+	)
+	r.profilePrints(r.next("yaml", "steps"), "", `{"member":"2","days":"30"}`)
+}
+
+func followPaging(r *reader) {
+	page := func(first, n int) string {
+		records, err := json.Marshal(ingestertest.Records(first, n))
+		must(r.T, err)
+		return fmt.Sprintf(`{"data": %s, "meta": {"total": 130}}`, records)
+	}
+	r.api(exchange{ask: "GET /v2/orders?limit=100&offset=0", body: page(1, 100)}, exchange{ask: "GET /v2/orders?limit=100&offset=100", body: page(101, 30)})
+	r.profilePrints(r.next("yaml", "offset"), "| wc -l", "130")
+}
+
+func followLimits(r *reader) {
+	conflict, answer := exchange{ask: "GET /orders", status: http.StatusConflict}, exchange{ask: "GET /orders", body: firstOrder}
+	baseURL := r.api(conflict, answer, conflict, answer)
+	r.profilePrints(r.next("yaml", "quota")+ordersAt(baseURL), "", firstOrder)
+
+	r.goBelow()
+	in := ingester.New(
+		ingester.WithRate(10, time.Second),
+		ingester.WithQuota(5000, time.Hour),
+		ingester.WithQuota(50000, 24*time.Hour),
+		ingester.WithConcurrency(4),
+		ingester.WithRetry(ingester.Retry{
+			Attempts: 8,
+			When:     func(r *ingester.Response) bool { return r.StatusCode == 409 },
+		}),
+	)
+	r.getsFirstOrder(in, baseURL)
+}
+
+func followResume(r *reader) {
+	r.save("profile.yaml", "base_url: "+r.api(
+		exchange{ask: "GET /orders", body: `[{"id": 1}, {"id": 2}]`, next: "/orders?from=b"},
+		exchange{ask: "GET /orders?from=b", status: http.StatusConflict},
+		exchange{ask: "GET /orders?from=b", body: `[{"id": 3}]`},
+	)+"\nstreams: {orders: {path: orders, paginate: link}}")
+	r.try("ingester run profile.yaml --to resumed")
+	r.shows(r.run("ingester run profile.yaml --to resumed"))
+
+	const (
+		placed    = `{"id":1,"status":"placed","updated_at":"2024-03-09T10:15:00Z"}`
+		cancelled = `{"id":1,"status":"cancelled","updated_at":"2024-03-09T10:20:00Z"}`
+	)
+	r.api(
+		exchange{ask: "GET /orders?updated_since=2024-01-01", body: "[" + placed + "]"},
+		exchange{ask: "GET /orders?updated_since=2024-03-09T10:10:00Z", body: "[" + cancelled + "]"},
+	)
+	profile := r.next("yaml", "lookback")
+	r.profilePrints(profile, "--to changes && cat changes/orders/*", placed)
+	r.profilePrints(profile, "--to changes && cat changes/orders/*.deleted", "[1]")
+
+	r.api(
+		exchange{ask: "GET /events", body: `{"items": [{"id": 1}], "nextSyncToken": "b"}`},
+		exchange{ask: "GET /events?syncToken=b", body: `{"items": [{"id": 2}], "nextSyncToken": "c"}`},
+	)
+	profile = r.next("yaml", "syncToken")
+	r.profilePrints(profile, "--state state", `{"id":1}`)
+	r.profilePrints(profile, "--state state", `{"id":2}`)
+
+	r.afterTheTutorial()
+	db := r.warehouse()
+	r.start(r.next("sh", "--every"), "psql '"+db.URL+"' -c 'table shop.orders_latest'")
+}

@@ -1,0 +1,110 @@
+package docs_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/ingester/ingester/internal/testserver"
+)
+
+// The scenarios of the pages that a new user starts with.
+
+const shopURL = "http://127.0.0.1:8077"
+
+// startShop runs the tutorial's API by this command.
+func (r *reader) startShop(command string) {
+	address := freeAddress(r.T)
+	r.start(command+" -addr "+address, listening(address))
+	r.standIn(shopURL, "http://"+address)
+}
+
+// afterTheTutorial leaves the shop running, and the tutorial's last profile in shop.yaml.
+func (r *reader) afterTheTutorial() {
+	r.startShop("shop")
+	r.export("SHOP_TOKEN=tutorial-token")
+	for _, s := range slices.Backward(readPage(r.T, "docs/tutorial.md").snippets) {
+		if s.Language == "yaml" {
+			profile, err := r.localize(s.Text)
+			must(r.T, err)
+			r.save("shop.yaml", profile)
+			return
+		}
+	}
+}
+
+// programReadsDjango builds the page's program in the reader's module. It must print each row of three lists so.
+func (r *reader) programReadsDjango(format string) {
+	const rows = 130
+	r.save("main.go", r.next("go", "package main"))
+	r.run("go build -o program")
+	var want []string
+	for id := range rows {
+		want = append(want, fmt.Sprintf(format, id+1))
+	}
+	django := testserver.Django(r, rows)
+	for _, list := range []string{"/page/", "/offset/", "/cursor/"} {
+		r.prints("./program "+django+list, want...)
+	}
+}
+
+func followReadme(r *reader) {
+	r.run("go mod init reader")
+	r.programReadsDjango("%d row %[1]d")
+	r.saysVersion(`"$GOBIN"/ingester`, tag)
+	r.prints("go list -m "+module, module+" "+tag)
+
+	r.export("SHOP_TOKEN=shop-token")
+	r.api(
+		exchange{ask: "GET /v2/orders Bearer shop-token", body: `{"data": [{"id": 1}], "meta": {"next": "b"}}`},
+		exchange{ask: "GET /v2/orders?cursor=b Bearer shop-token", body: `{"data": [{"id": 2}], "meta": {"next": null}}`},
+		exchange{ask: "GET /v2/orders/1/refunds Bearer shop-token", body: `[{"sum": 5}]`, next: "/v2/orders/1/refunds?from=b"},
+		exchange{ask: "GET /v2/orders/1/refunds?from=b Bearer shop-token", body: `[{"sum": 6}]`},
+		exchange{ask: "GET /v2/orders/2/refunds Bearer shop-token", body: `[]`},
+	)
+	r.finish()
+	r.prints("cat out/orders.ndjson out/refunds.ndjson", `{"id":1}`, `{"id":2}`, `{"sum":5,"order_id":1}`, `{"sum":6,"order_id":1}`)
+}
+
+func followTutorial(r *reader) {
+	db := r.warehouse()
+	r.startShop(r.next("sh", "docs/shop@latest"))
+	r.startShop(inClone(r.next("sh", "go run ./docs/shop")))
+	r.finish()
+	r.holds(db, "select count(*) from shop.orders_latest; select count(*) from shop.refunds_latest", "250\n5")
+}
+
+func followCommand(r *reader) {
+	r.startShop("shop")
+	repeating := r.next("sh", "--every")
+	r.run("rm -r data")
+	r.start(repeating, "test -s data/orders.ndjson")
+}
+
+func followLibrary(r *reader) {
+	r.run("go mod init reader && go get " + module)
+	r.programReadsDjango("row %d")
+}
+
+func followExamples(r *reader) {
+	r.export("API_KEY=the-api-key")
+	r.standIn("URL", r.api(exchange{ask: "GET /orders?api_key=the-api-key", body: `{"data": [{"id": 1}]}`})+"/orders")
+
+	// The command at the top of each profile would reach its vendor, so it only has its flags and variables checked.
+	profiles, _ := filepath.Glob("../examples/*.yaml")
+	for _, path := range profiles {
+		text, err := os.ReadFile(path)
+		must(r.T, err)
+		r.save(filepath.Base(path), string(text))
+		for _, variable := range regexp.MustCompile(`\$\{env\.(\w+)`).FindAllSubmatch(text, -1) {
+			r.export(string(variable[1]) + "=value")
+		}
+		command := regexp.MustCompile(`(?m)^# +ingester run (.*?)( --to .*)?$`).FindStringSubmatch(string(text))
+		if command == nil {
+			r.Fatalf("%s has no command at its top", path)
+		}
+		r.run("ingester check " + command[1] + " && ingester run --help" + command[2])
+	}
+}
