@@ -208,7 +208,10 @@ func (d *decoder) decodeList(key string, n *node, v reflect.Value) {
 		}
 	} else if d.expectMap(key, n, v.Type()) {
 		for _, item := range n.children {
-			if !item.unsets {
+			if element == streamType && item.kind != rawjson.Object && item.kind != rawjson.Null && slices.Contains(keysOf(element), item.name) {
+				d.spoiled = append(d.spoiled, subkey(key, item.name))
+				d.found.add(item.nameAt, "the key %q stands where a stream's name belongs\nIndent it under a name, as in `streams: {orders: {%[1]s: …}}`.", item.name)
+			} else if !item.unsets {
 				v.Set(reflect.Append(v, reflect.Zero(element)))
 				d.decode(subkey(key, item.name), item, v.Index(v.Len()-1))
 				v.Index(v.Len() - 1).FieldByName("Name").SetString(item.name)

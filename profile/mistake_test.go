@@ -150,6 +150,11 @@ func TestAMistakeInOneStreamHidesNoneInAnother(t *testing.T) {
 	wantMistakes(t, "base_url: https://a.test\nstreams:\n  a.b: {for_each: ‸x}\n  c: {‸path: '${parent}'}", "^for_each: ", "^path: .*`for_each`")
 }
 
+func TestAStreamsKeyInThePlaceOfItsName(t *testing.T) {
+	wantMistakes(t, "base_url: https://a.test\nstreams:\n  orders:\n  ‸path: orders", "stream's name belongs.*Indent")
+	wantMistakes(t, "base_url: https://a.test\nstreams: {‸path: orders, ‸key: [a, b]}", `"path" stands`, `"key" stands`)
+}
+
 func TestWrongAssignments(t *testing.T) {
 	const text = "base_url: https://a.test\nvars: {size: 1}\nstreams: {s: {}}"
 	for assignment, want := range map[string]string{hidden: "NAME=VALUE", "size=" + hidden: "p.yaml:2:14: --var size must be a number", "sise=2": `did you mean "size"`} {

@@ -6,21 +6,13 @@ import (
 	_ "embed"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/ingester/ingester"
 	"github.com/ingester/ingester/internal/errordoc"
-	"github.com/ingester/ingester/internal/rawjson"
 	"github.com/ingester/ingester/job"
 )
 
@@ -28,8 +20,6 @@ import (
 //
 //go:embed schema.json
 var Schema string
-
-const largestFile = 4 << 20
 
 // Load reads a profile, and checks it for a run with opts. Every fault that can be seen offline is in its error, as [Mistakes].
 //
@@ -55,67 +45,14 @@ func Parse(name string, text []byte, opts *job.Options, assignments ...string) (
 	return build(name, root, opts, assignments)
 }
 
-func readWithIncludes(path string, includers []*node) (*node, error) {
-	at := Position{File: path}
-	if len(includers) > 0 {
-		at = includers[len(includers)-1].at
-	}
-	if slices.ContainsFunc(includers, func(n *node) bool { return filepath.Clean(n.at.File) == filepath.Clean(path) }) {
-		return nil, Mistakes{{at, "the includes go in a circle"}}
-	}
-	text, err := readFile(path)
-	if err != nil {
-		return nil, Mistakes{{at, strings.TrimPrefix(err.Error(), "open "+at.File+": ")}}
-	}
-	root, err := parse(path, text)
-	if err != nil {
-		return nil, err
-	}
-	include := root.child("include")
-	if include == nil {
-		return root, nil
-	}
-	if include.kind != rawjson.String {
-		return nil, Mistakes{{include.at, fmt.Sprintf("include must be a file's name, not %s", include)}}
-	}
-	base, err := readWithIncludes(beside(include), append(includers, include))
-	if err != nil {
-		return nil, err
-	}
-	return overlay("", base, root.without("include")), nil
-}
-
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	// Windows tools save text as UTF-16.
-	limited := &io.LimitedReader{R: file, N: largestFile + 1}
-	text, err := io.ReadAll(transform.NewReader(limited, unicode.BOMOverride(transform.Nop)))
-	if limited.N == 0 {
-		err = fmt.Errorf("a profile is at most %d MiB", largestFile>>20)
-	} else if err == nil && !utf8.Valid(text) {
-		err = errors.New("it is not UTF-8: save it so")
-	}
-	return text, err
-}
-
-// beside resolves a file's name against the profile that gives it.
-func beside(name *node) string {
-	if name.text == "" || filepath.IsAbs(name.text) || strings.HasPrefix(name.text, "${") {
-		return name.text
-	}
-	return filepath.Join(filepath.Dir(name.at.File), name.text)
-}
-
 func build(path string, root *node, opts *job.Options, assignments []string) (job.Spec, error) {
 	d := &decoder{positions: map[string]Position{"": {File: path}}, root: root, opts: opts, secrets: cmp.Or(opts.Secrets, new(ingester.Secrets))}
 	d.assign(assignments)
-	d.applyDefaults(root)
+	if defaults := root.child("defaults"); defaults != nil {
+		d.decode("defaults", defaults, reflect.ValueOf(new(job.Stream)).Elem())
+	}
 	spec := job.Spec{Name: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))}
-	d.decode("", root.without("defaults"), reflect.ValueOf(&spec).Elem())
+	d.decode("", withDefaults(root), reflect.ValueOf(&spec).Elem())
 
 	trial := *opts
 	trial.Secrets = d.secrets
@@ -167,48 +104,24 @@ func (d *decoder) shortKey(key string) string {
 	return short
 }
 
-func (d *decoder) applyDefaults(root *node) {
-	defaults, streams := root.child("defaults"), root.child("streams")
-	if defaults == nil {
-		return
-	}
-	d.decode("defaults", defaults, reflect.ValueOf(new(job.Stream)).Elem())
-	if streams == nil || streams.kind != rawjson.Object || defaults.kind != rawjson.Object {
-		return
-	}
-	for i, stream := range streams.children {
-		own := *stream
-		if own.kind == rawjson.Null && !own.unsets {
-			own.kind = rawjson.Object
-		}
-		if !own.unsets {
-			streams.children[i] = overlay("", defaults.suitedTo(&own), &own)
-		}
-	}
-}
-
 // StreamNames returns the names of a profile's streams, for completion. The profile need not be right.
 func StreamNames(path string) []string {
 	root, _ := readWithIncludes(path, nil)
 	return root.streamNames()
 }
 
-func (n *node) streamNames() (names []string) {
-	if streams := n.child("streams"); streams != nil {
-		for _, stream := range streams.children {
-			names = append(names, stream.name)
-		}
-	}
-	return names
-}
-
-// Flatten returns a profile as one JSON document: with what it includes, and without its comments.
+// Flatten returns a profile as one JSON document, with `include` and `defaults` applied, and without its comments.
 func Flatten(path string) (json.RawMessage, error) {
 	root, err := readWithIncludes(path, nil)
 	if err != nil {
 		return nil, err
 	}
-	return root.appendJSON(nil), nil
+	if vars := root.child("vars"); vars != nil {
+		for _, variable := range vars.children {
+			variable.unsets = false // one that has lost its default is required, not gone
+		}
+	}
+	return withDefaults(root).appendJSON(nil), nil
 }
 
 // IsMistake reports whether err is a fault in a profile or in its use, which shows before any request.

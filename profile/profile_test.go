@@ -102,6 +102,55 @@ func TestIncludeIsAStartToChange(t *testing.T) {
 		"shared/key.json", "{}")
 }
 
+func TestNullTakesAMemberOutOfABody(t *testing.T) {
+	wantSpec(t, job.Spec{
+		Name: "p", BaseURL: "https://a.test",
+		Streams: []job.Stream{{Name: "s", Request: job.Request{JSON: json.RawMessage(`{"b":1E3,"c":null}`)}}},
+	}, "p.yaml", "base_url: https://a.test\ndefaults: {json: {a: 1, b: 1E3}}\nstreams: {s: {json: {a: null, c: null}}}")
+}
+
+func TestOneStepReplacesAnotherAsAListDoes(t *testing.T) {
+	wantSpec(t, job.Spec{
+		Name: "p", BaseURL: "https://a.test",
+		Steps: []job.Step{{Request: job.Request{Path: "status"}}}, After: []job.Step{{Request: job.Request{Path: "reports"}}},
+	},
+		"p.yaml", "include: q.yaml\nsteps: {path: status}\nafter: {path: reports}",
+		"q.yaml", "base_url: https://a.test\nsteps: {path: start, method: POST}\nafter: {path: reports/1, method: DELETE}")
+}
+
+func TestAFlattenedProfileMeansTheSame(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for name, text := range map[string]string{
+		"p.yaml": "include: q.yaml\nvars: {v: null}\nheaders: {A: null}\nstreams: {old: null, s: {query: {a: null, b: null}, add: {c: null}}}",
+		"q.yaml": "base_url: https://a.test\nvars: {v: 1}\nheaders: {A: 1, B: 1}\ndefaults: {query: {a: 1, v: '${v}'}}\n" +
+			"streams: {old: {path: old}, s: {query: {a: 2, b: 2}, add: {c: 1}}}",
+	} {
+		if err := os.WriteFile(name, []byte(text), 0o666); err != nil {
+			t.Fatal(err)
+		}
+	}
+	want, loadErr := profile.Load("p.yaml", new(job.Options), "v=2")
+	flat, flattenErr := profile.Flatten("p.yaml")
+	got, parseErr := profile.Parse("p.json", flat, new(job.Options), "v=2")
+	if err := errors.Join(loadErr, flattenErr, parseErr); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestASettingMayUseTheEnvironmentOfAnotherMachine(t *testing.T) {
+	const text = "base_url: https://a.test\nrate: ${env.NO_SUCH_RATE}\nburst: 2\nstreams: {s: {paginate: {style: page, param: '${env.NO_SUCH_PARAM}'}}}"
+	if _, err := profile.Parse("p.yaml", []byte(text), &job.Options{EnvElsewhere: true}); err != nil {
+		t.Error(err)
+	}
+	named := text + "\nvars: {topic: '${env.NO_SUCH_NAME}'}\nname: ${topic}"
+	if _, err := profile.Parse("p.yaml", []byte(named), &job.Options{EnvElsewhere: true}); !strings.Contains(fmt.Sprint(err), "name: ${topic} has no value") {
+		t.Errorf("a name that is not known gives %v", err)
+	}
+}
+
 func TestFilesThatCannotBeRead(t *testing.T) {
 	laughs := "vars:\n  a0: &a0 [1]\n"
 	for i := range 30 {

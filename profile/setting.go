@@ -34,7 +34,8 @@ func isSetting(owner reflect.Type, field reflect.StructField) bool {
 		slices.Contains(textSettings, field.Name) && owner != reflect.TypeFor[job.TLS]()
 }
 
-var errRequired = errors.New("a required variable has no value")
+// errNoValueYet is no mistake of the setting's: the job reports a variable that has none, and another machine may have the environment.
+var errNoValueYet = errors.New("it has no value yet")
 
 // filled returns a setting with its placeholders filled in, or null if that fails.
 func (d *decoder) filled(key string, n *node) *node {
@@ -51,7 +52,9 @@ func (d *decoder) filled(key string, n *node) *node {
 	if done.kind, done.text = rawjson.KindOf(value), rawjson.Text(value); err == nil && done.kind >= rawjson.Array {
 		err = fmt.Errorf("%s is %s, and this takes one value", n.text, done.kind)
 	}
-	if errors.Is(err, errRequired) { // the job says so
+	if errors.Is(err, errNoValueYet) && key == "name" && d.opts.EnvElsewhere {
+		d.fail(key, n, "%s has no value here, where the run is named", n.text)
+	} else if errors.Is(err, errNoValueYet) {
 		d.spoiled = append(d.spoiled, key)
 	} else if err != nil {
 		d.fail(key, n, "%v", err)
@@ -76,7 +79,7 @@ func (d *decoder) lookup(name string) (json.RawMessage, error) {
 	if value, unset := template.Value(d.environment); err == nil && unset == nil && byDefault.kind != rawjson.Null {
 		return value, nil
 	}
-	return nil, errRequired
+	return nil, errNoValueYet
 }
 
 func (d *decoder) environment(name string) (json.RawMessage, error) {
@@ -86,7 +89,9 @@ func (d *decoder) environment(name string) (json.RawMessage, error) {
 	}
 	variable := strings.TrimPrefix(name, "env.")
 	value, set := env(variable)
-	if !set {
+	if !set && d.opts.EnvElsewhere {
+		return nil, errNoValueYet
+	} else if !set {
 		return nil, fmt.Errorf("the environment variable %s is not set", variable)
 	}
 	if value = strings.TrimRight(value, "\r\n"); len(value) >= 8 {
