@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ingester/ingester/internal/rawjson"
+	"github.com/ingester/ingester/internal/spelling"
 )
 
 const usualDelimiters = ",;\t|"
@@ -26,7 +27,7 @@ var (
 // With no delimiter given, it is the one that a first line such as "sep=;" names,
 // or else the one of , ; | and tab that splits the header and fits every row.
 // headerRow counts lines from 1; if it is 0, the header is the first row, and
-// one that may be a title is refused.
+// one that may be a title or a server's message is refused.
 //
 // Blank rows and rows of empty cells are skipped, and a ragged row is an error.
 // Names lose the space around them. Cells keep theirs, but for the one after each
@@ -137,13 +138,15 @@ func (f csvFile) read(delimiter rune) ([]json.RawMessage, error) {
 	for {
 		if found, err := r.next(); err != nil {
 			return nil, err
+		} else if !found && len(t.ends) == 0 && !f.headerGiven && len(names) == 1 && !header.quoted && strings.Contains(names[0], " ") {
+			return nil, errors.New("one line of text, and no table\nIf it is the header of a single column, set `csv.header_row` to its line")
 		} else if !found {
 			return t.records(), nil
 		}
 		if len(r.cells) != len(names) {
 			return nil, fmt.Errorf("CSV with %s on line %d, but %d in the header on line %d: %s\n"+
 				"If line %[4]d is a title, set `csv.header_row`. If cells are not parted by %[6]q, set `csv.delimiter`",
-				counted(len(r.cells), "cell"), lineAt(f.body, r.start), len(names), lineAt(f.body, header.start), r.text(), delimiter)
+				spelling.Counted(len(r.cells), "cell"), lineAt(f.body, r.start), len(names), lineAt(f.body, header.start), r.text(), delimiter)
 		}
 		start := len(t.out)
 		for i, cell := range r.cells {

@@ -18,7 +18,10 @@ var (
 	errHTML   = errors.New("an HTML page, not data")
 )
 
-// NDJSON returns the value on each line that is not blank. A record may share body's memory.
+const jsonAdvice = "Set `format: json`: that key is the answer's format, and not the output's"
+
+// NDJSON returns the value on each line that is not blank. A lone array of objects
+// is refused, as a whole page would pass for one record. A record may share body's memory.
 func NDJSON(body []byte) (records []json.RawMessage, err error) {
 	var compacted []byte
 	number := 0
@@ -32,7 +35,7 @@ func NDJSON(body []byte) (records []json.RawMessage, err error) {
 			case htmlStart.Match(body):
 				return nil, errHTML
 			case rawjson.Check(body) == nil:
-				return nil, errors.New("one JSON value over several lines, not NDJSON\nSet `format: json`")
+				return nil, errors.New("one JSON value over several lines, not NDJSON\n" + jsonAdvice)
 			}
 			return nil, fmt.Errorf("NDJSON whose line %d is %w", number, err)
 		}
@@ -43,6 +46,9 @@ func NDJSON(body []byte) (records []json.RawMessage, err error) {
 			compacted = compacted[:start]
 		}
 		records = append(records, line[:len(line):len(line)])
+	}
+	if len(records) == 1 && (bytes.HasPrefix(records[0], []byte("[{")) || string(records[0]) == "[]") {
+		return nil, errors.New("a JSON array, not NDJSON\n" + jsonAdvice)
 	}
 	return records, nil
 }

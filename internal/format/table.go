@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/ingester/ingester/internal/rawjson"
+	"github.com/ingester/ingester/internal/spelling"
 )
 
 // Each record repeats the column names, so a small body could fill any memory.
@@ -94,7 +95,7 @@ func Columns(names json.RawMessage, rows []json.RawMessage) ([]json.RawMessage, 
 			count++
 		}
 		if count != len(keys) {
-			return nil, fmt.Errorf("row %d has %s, but `columns` names %d: %s", number+1, counted(count, "value"), len(keys), row)
+			return nil, fmt.Errorf("row %d has %s, but `columns` names %d: %s", number+1, spelling.Counted(count, "value"), len(keys), row)
 		}
 		read += len(row)
 		if err := t.endRow(start, read); err != nil {
@@ -119,11 +120,4 @@ func columnNames(names json.RawMessage) (keys []string, err error) {
 		keys = append(keys, rawjson.Text(name))
 	}
 	return keys, nil
-}
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
 }

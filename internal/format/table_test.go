@@ -35,6 +35,7 @@ func TestNDJSON(t *testing.T) {
 	for body, want := range map[string]string{
 		"": "", "{\"a\": [1, 2]}\r\n\n 7\n{\"b\":\"c d\"}\n{ }": `{"a":[1,2]} 7 {"b":"c d"} {}`,
 		"1\n\n{\"a\n2": "error: line 3", "1 2": "error: line 1", "{\n}": "error: format: json", "<html>": "error: HTML",
+		`[ {"a": 1}, {"a": 2} ]`: "error: format: json", "[]\n": "error: format: json",
 	} {
 		check(t, body, outcome(NDJSON([]byte(body))), want)
 	}
@@ -72,6 +73,11 @@ func TestCSV(t *testing.T) {
 	}{
 		{"", 0, 3, ""},
 		{"a,b\n", 0, 0, ""},
+		{"id\n", 0, 0, ""},
+		{"Service unavailable\n", 0, 0, "error: no table"},
+		{"Service unavailable", '\t', 0, "error: no table"},
+		{"Order number\n", 0, 1, ""},
+		{"Order number\n7", 0, 0, `{"Order number":"7"}`},
 		{"a,b\n\"x \"\"y\"\"\r\nz\", 5\" nail\n", 0, 0, `{"a":"x \"y\"\nz","b":" 5\" nail"}`},
 		{"a\n1\n\n\"\"\n\"x,y\"", 0, 0, `{"a":"1"} {"a":""} {"a":"x,y"}`},
 		{"a§b\n£§2", '§', 0, `{"a":"£","b":"2"}`},

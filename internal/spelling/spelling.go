@@ -1,7 +1,18 @@
-// Package spelling suggests the word that a mistyped one was meant to be.
+// Package spelling finds words for messages: the one that a mistyped one was meant to be, and a noun's plural.
 package spelling
 
-import "strings"
+import (
+	"strconv"
+	"strings"
+)
+
+// Counted writes "1 record" or "2 records".
+func Counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
 
 // Nearest returns the one of words that word most resembles, or "" if none is
 // close. Case, hyphens and underscores count for nothing, and two swapped
