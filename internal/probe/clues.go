@@ -122,6 +122,24 @@ func (pg page) total() (clue, int) {
 	return clue{}, 0
 }
 
+// zeroTotal returns the clue that counts an empty list. One that is named count may be the page's.
+func (pg page) zeroTotal() (clue, bool) {
+	for _, c := range pg.clues {
+		if c.text() == "0" && len(pg.records) == 0 && totalName.MatchString(fold(c.label)) {
+			return c, true
+		}
+	}
+	return clue{}, false
+}
+
+// willTellOfMore reports whether an empty page has a total or a flag, which fails a run once the list outgrows a page.
+func (pg page) willTellOfMore() bool {
+	_, counts := pg.zeroTotal()
+	flag, saysMore := pg.flag()
+	value, _ := strconv.ParseBool(flag.text())
+	return counts || flag.Path != "" && value == saysMore
+}
+
 // flag returns the clue that says whether more follows.
 func (pg page) flag() (flag clue, saysMore bool) {
 	for _, c := range pg.clues {

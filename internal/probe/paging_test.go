@@ -214,12 +214,14 @@ func TestWhereItCannotTellTheDraftDoesNotRun(t *testing.T) {
 		api  api
 		want string
 	}{
-		"total":          {offsets("desde"), "total is 33"},
-		"flag":           {func(call) any { return obj{"data": from(0), "hasNext": true} }, "hasNext is true"},
-		"count of pages": {func(call) any { return obj{"data": from(0), "total_pages": 5} }, "total_pages is 5"},
-		"token":          {token("continuation", "weiter"), "meta.continuation points to a next page"},
-		"larger pages":   {func(c call) any { return span(0, c.int("limit", perPage)) }, "a larger page brings more"},
-		"empty list":     {func(call) any { return "[]" }, "the list is empty"},
+		"total":                      {offsets("desde"), "total is 33"},
+		"flag":                       {func(call) any { return obj{"data": from(0), "hasNext": true} }, "hasNext is true"},
+		"count of pages":             {func(call) any { return obj{"data": from(0), "total_pages": 5} }, "total_pages is 5"},
+		"token":                      {token("continuation", "weiter"), "meta.continuation points to a next page"},
+		"larger pages":               {func(c call) any { return span(0, c.int("limit", perPage)) }, "a larger page brings more"},
+		"empty list":                 {func(call) any { return "[]" }, "the list is empty"},
+		"empty, counted by the page": {func(call) any { return `{"volumes":[],"count":0}` }, "the list is empty"},
+		"empty document":             {func(call) any { return "<books><total>0</total><items/></books>" }, "no place for records"},
 		"pages that overlap": {func(c call) any {
 			return span((c.int("page", 1)-1)*3, perPage)
 		}, "repeats records"},

@@ -15,8 +15,8 @@ import (
 
 	"github.com/ingester/ingester"
 	"github.com/ingester/ingester/endpoints"
-	"github.com/ingester/ingester/internal/errordoc"
 	"github.com/ingester/ingester/internal/origin"
+	"github.com/ingester/ingester/internal/spelling"
 )
 
 // A Result is a profile, and what its reader must know.
@@ -45,17 +45,17 @@ func Run(ctx context.Context, t *Target, options ...ingester.Option) (Result, er
 		return Result{}, ctx.Err()
 	}
 	if err != nil {
-		return Result{}, c.discreet(err)
+		return Result{}, c.discreet(c.target.advised(err))
 	}
 	result := Result{Profile: p.profile(), Caution: p.safe(p.caution())}
 	if p.unsure != "" {
-		return Result{Profile: result.Profile}, c.discreet(fmt.Errorf("%w: %s\nLook it up in the API's documentation, and set `paginate` in the draft.", ErrUnsure, p.unsure))
+		advice := "Look it up in the API's documentation, and set `paginate` in the draft."
+		if len(p.first.records) == 0 {
+			advice = "Run `init` where there are records, as without the URL's filters, or set `paginate` in the draft."
+		}
+		return Result{Profile: result.Profile}, c.discreet(fmt.Errorf("%w: %s\n%s", ErrUnsure, p.unsure, advice))
 	}
 	return result, nil
-}
-
-func (c *client) discreet(err error) error {
-	return errordoc.Reworded(errordoc.Printable(c.in.Secrets().Mask(err.Error())), err)
 }
 
 // A prober works on one URL.
@@ -84,9 +84,6 @@ func probeFromStart(ctx context.Context, c *client, positions []string) (*prober
 		if err = p.readFirst(ctx); statusOf(err)/100 != 4 || errors.Is(err, ingester.ErrCredentials) {
 			break
 		}
-	}
-	if errors.Is(err, ingester.ErrCredentials) && len(c.target.exports) == 0 {
-		return nil, fmt.Errorf("%w\nPass --bearer, --api-key, --user or --header.", err)
 	}
 	if err != nil {
 		return nil, err
@@ -177,8 +174,9 @@ func (p *prober) doubt(ctx context.Context) string {
 			reasons = append(reasons, fmt.Sprintf(format, args...))
 		}
 	}
-	add(sign != "", "the answer has %s, but %s", counted(n, "record"), sign)
-	add(n == 0 && sign == "" && p.dormant() == nil, "the list is empty")
+	add(sign != "", "the answer has %s, but %s", spelling.Counted(n, "record"), sign)
+	add(n == 0 && sign == "" && p.dormant() == nil && !p.first.willTellOfMore(), "the list is empty")
+	add(p.hollow, "the answer is empty, and shows no place for records")
 	add(p.unsteady, "the same request, sent again, does not give the same records")
 	add(p.nearMiss != "", "%s", p.nearMiss)
 	if p.trouble != nil {

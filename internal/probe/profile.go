@@ -12,12 +12,13 @@ import (
 	"github.com/ingester/ingester/endpoints"
 	"github.com/ingester/ingester/internal/errordoc"
 	"github.com/ingester/ingester/internal/origin"
+	"github.com/ingester/ingester/internal/spelling"
 )
 
 // profile writes what was found, each key under its evidence.
 func (p *prober) profile() string {
 	t, y := p.target, &document{safe: p.safe}
-	y.comment("Written by `ingester init`, from %s.", counted(p.sent, "request"))
+	y.comment("Written by `ingester init`, from %s.", spelling.Counted(p.sent, "request"))
 	if t.exports != nil {
 		y.comment("Before a run:")
 	}
@@ -104,7 +105,7 @@ func (p *prober) writeRecords(y *document) {
 	if p.records == "$" {
 		y.comment("The answer holds no list, so it is taken for one record.")
 	} else {
-		y.comment("The first answer is %s, with %s.", strings.ToUpper(string(p.format)), counted(len(p.first.records), "record"))
+		y.comment("The first answer is %s, with %s.", strings.ToUpper(string(p.format)), spelling.Counted(len(p.first.records), "record"))
 	}
 	if p.rivals != nil {
 		y.comment("It has other lists, at %s.", strings.Join(p.rivals, ", "))
@@ -125,6 +126,9 @@ func (p *prober) writeRecords(y *document) {
 	if total, n := p.first.total(); n > 0 && n >= len(seen) {
 		y.comment("It says %d. A run that gets fewer fails.", n)
 		y.key("total", p.text(total.Path))
+	} else if total, ok := p.first.zeroTotal(); ok {
+		y.comment("It says 0. A run that gets fewer records than it says fails.")
+		y.key("total", p.text(total.Path))
 	}
 }
 
@@ -139,7 +143,7 @@ func (p *prober) writePaging(y *document) {
 	if caution := p.caution(); caution != "" {
 		y.comment("%s", caution)
 	} else {
-		y.comment("A second page brought %s.", counted(len(p.found.second.records), "new record"))
+		y.comment("A second page brought %s.", spelling.Counted(len(p.found.second.records), "new record"))
 	}
 	if p.found.straddled {
 		y.comment("A request across the two showed that none lies between.")
@@ -198,17 +202,14 @@ func (p *prober) caution() string {
 		return ""
 	case p.found.second.next != nil && told(p.found.style):
 		return "The second page was empty and pointed to a third, so the paging is not proved."
+	case len(p.first.records) == 0 && p.style() == nil:
+		return "The list is empty, so its paging is not known. A run fails once there is a second page: run `init` again then."
+	case len(p.first.records) == 0:
+		return "The list is empty, so there was no second page to prove the paging with."
 	case p.style() != nil:
 		return "The list fits in one page, so there was no second page to prove the paging with."
 	case p.tried == nil:
 		return "Nothing in the answer shows more, so it is taken for the whole list."
 	}
 	return fmt.Sprintf("Nothing in the answer shows more, and none of %s brings more. If the API pages in another way, this is only its first page.", strings.Join(p.tried, ", "))
-}
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }

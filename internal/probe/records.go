@@ -21,6 +21,7 @@ type shape struct {
 	format           endpoints.Format
 	records, columns string
 	rivals           []string // the paths of other lists
+	hollow           bool     // there is no list, and nothing to make a record of
 }
 
 var formatHints = map[endpoints.Format]*regexp.Regexp{
@@ -91,6 +92,7 @@ type list struct {
 // locate picks the list that is named for the URL or as lists are, then one of objects, then the longest.
 func (p *prober) locate(format endpoints.Format, doc json.RawMessage) shape {
 	var lists []list
+	isRecord := keyOf([]json.RawMessage{doc}, p.stream) != "" // so its empty fields are not the list
 	var visit func(value json.RawMessage, steps []string, named bool)
 	visit = func(value json.RawMessage, steps []string, named bool) {
 		l := list{steps: steps, values: valuesOf(value)}
@@ -98,6 +100,8 @@ func (p *prober) locate(format endpoints.Format, doc json.RawMessage) shape {
 		switch isArray := rawjson.KindOf(value) == rawjson.Array; {
 		case isArray && (named || ofObjects || len(valuesOf(doc)) == 1):
 			l.rank = 4*count(named) + 2*count(ofObjects) + 1
+		case !isRecord && (isArray && len(l.values) == 0 || named && string(value) == "null"):
+			l.rank = 1
 		case format == endpoints.FormatJSON && isMap(l.values):
 			l.steps, l.rank = append(slices.Clip(steps), "*"), 4*count(named)+1
 		case format == endpoints.FormatXML && len(steps) > 1 && keyOf([]json.RawMessage{value}, "") != "":
@@ -108,7 +112,7 @@ func (p *prober) locate(format endpoints.Format, doc json.RawMessage) shape {
 			return
 		}
 		for quoted, child := range rawjson.Members(value) {
-			if name := rawjson.Text(quoted); len(steps) < 6 && rawjson.KindOf(child) >= rawjson.Array && !slices.Contains(sideNames, fold(name)) {
+			if name := rawjson.Text(quoted); len(steps) < 6 && !slices.Contains(sideNames, fold(name)) {
 				visit(child, append(slices.Clip(steps), name), slices.Contains(listNames, fold(name)) || fold(name) == fold(p.stream))
 			}
 		}
@@ -116,7 +120,7 @@ func (p *prober) locate(format endpoints.Format, doc json.RawMessage) shape {
 	visit(doc, nil, false)
 	slices.SortStableFunc(lists, func(a, b list) int { return cmp.Or(b.rank-a.rank, len(b.values)-len(a.values)) })
 	if len(lists) == 0 {
-		return shape{format: format, records: "$"}
+		return shape{format: format, records: "$", hollow: !slices.ContainsFunc(valuesOf(doc), isFilled)}
 	}
 	best := lists[0]
 	s := shape{format: format, records: pathTo(best.steps...)}
@@ -136,6 +140,14 @@ func (p *prober) locate(format endpoints.Format, doc json.RawMessage) shape {
 		}
 	}
 	return s
+}
+
+// isFilled reports whether a value holds anything but blanks and zeros.
+func isFilled(value json.RawMessage) bool {
+	if rawjson.KindOf(value) >= rawjson.Array {
+		return slices.ContainsFunc(valuesOf(value), isFilled)
+	}
+	return !rawjson.Blank(value) && rawjson.Text(value) != "0"
 }
 
 func count(holds bool) int {

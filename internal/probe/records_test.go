@@ -1,11 +1,14 @@
 package probe_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/ingester/ingester"
 	"github.com/ingester/ingester/internal/probe"
 )
 
@@ -24,6 +27,7 @@ func TestItFindsTheRecords(t *testing.T) {
 		"in a map":                 {"", `{"data":{"x":{"n":1},"y":{"n":2},"z":{"n":3}}}`, `records: "data.*"`, []obj{{"n": 1}, {"n": 2}, {"n": 3}}},
 		"as rows under columns":    {"", `{"columns":["id","v"],"rows":[["1","a"],["2","b"]]}`, "columns: columns", two},
 		"one record":               {"", `{"id":1,"tags":["a"]}`, "one record", []obj{{"id": 1, "tags": []string{"a"}}}},
+		"one record with no tags":  {"", `{"id":1,"tags":[]}`, "one record", []obj{{"id": 1, "tags": []string{}}}},
 		"after a byte order mark":  {"", "\uFEFF" + list, "is JSON", two},
 		"NDJSON":                   {"", lines(two), "format: ndjson", two},
 		"NDJSON of one line":       {"application/x-ndjson", lines(two[:1]), "format: ndjson", two[:1]},
@@ -85,6 +89,52 @@ func TestAnIDThatComesAgainIsNoKey(t *testing.T) {
 		t.Error("the profile has a key")
 	}
 	delivers(t, text, nil, all)
+}
+
+func TestTheProfileOfAnEmptyListIsCompleteOrLoudOnceItFills(t *testing.T) {
+	for name, answer := range map[string]func(page []obj, total int) obj{
+		"total": func(page []obj, total int) obj { return obj{"data": append([]obj{}, page...), "totalElements": total} },
+		"flag": func(page []obj, total int) obj {
+			return obj{"data": append([]obj{}, page...), "more": total > len(page)}
+		},
+		"unusual name": func(page []obj, total int) obj { return obj{"volumes": append([]obj{}, page...), "total": total} },
+		"null":         func(page []obj, total int) obj { return obj{"data": page, "total": total} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			var total atomic.Int32
+			s := serve(t, func(call) any {
+				n := int(total.Load())
+				return answer(append([]obj(nil), span(0, min(n, perPage))...), n)
+			})
+			result := mustProbe(t, probe.Flags{URL: s.URL})
+			contains(t, result.Caution, "The list is empty")
+			delivers(t, result.Profile, nil, nil)
+			total.Store(3)
+			delivers(t, result.Profile, nil, span(0, 3))
+			total.Store(perPage + 1)
+			if _, err := run(t, result.Profile, nil); !errors.Is(err, ingester.ErrIncomplete) {
+				t.Errorf("a second page gives %v", err)
+			}
+		})
+	}
+}
+
+func TestAFailureSpeaksOfFlagsAndNotOfAProfile(t *testing.T) {
+	for _, c := range []struct {
+		answer       any
+		bearer, want string
+	}{
+		{http.StatusUnauthorized, "", "--bearer TOKEN"},
+		{http.StatusForbidden, sesame, "Check the credential"},
+		{"<html><body>Log in</body></html>", "", "--bearer TOKEN"},
+		{http.StatusNotFound, "", "one list"},
+		{http.StatusMethodNotAllowed, "", "POST"},
+	} {
+		_, err := tryProbe(t, probe.Flags{URL: serve(t, func(call) any { return c.answer }).URL, Bearer: c.bearer})
+		if text := fmt.Sprint(err); !strings.Contains(text, c.want) || strings.Contains(text, "`auth`") {
+			t.Errorf("%v gives %s, want %q", c.answer, text, c.want)
+		}
+	}
 }
 
 func TestWhatIsNoListFails(t *testing.T) {

@@ -48,7 +48,11 @@ type export struct{ name, value, what string }
 func NewTarget(f Flags) (*Target, error) {
 	u, err := url.Parse(strings.TrimSpace(f.URL))
 	if err != nil || origin.Check(u) != nil {
-		return nil, errors.New("the URL must be whole, as in https://api.example.org/v2/orders\nIn a password, percent-encode # / ? and %.")
+		problem := "the URL must be whole, as in https://api.example.org/v2/orders"
+		if strings.Contains(f.URL, "@") {
+			problem += "\nIn a password, percent-encode # / ? and %."
+		}
+		return nil, errors.New(problem)
 	}
 	u.Fragment, u.RawFragment, u.RawQuery = "", "", strings.ReplaceAll(u.RawQuery, " ", "%20")
 	t := &Target{url: u, header: http.Header{}, headers: map[string]string{}, allowHTTP: f.AllowHTTP}

@@ -26,11 +26,10 @@ func (d *document) key(name, value string) {
 	}
 }
 
-var commentLine = regexp.MustCompile(`\S.{0,99}( |$)|\S+`)
-
 // comment wraps its text. In it ${ is broken up, so that a search for placeholders finds the real ones alone.
 func (d *document) comment(format string, args ...any) {
-	for _, line := range commentLine.FindAllString(strings.ReplaceAll(d.safe(fmt.Sprintf(format, args...)), "${", "$ {"), -1) {
+	lines := regexp.MustCompile(`\S.{0,99}( |$)|\S+`) // too slow to compile at the start of every command
+	for _, line := range lines.FindAllString(strings.ReplaceAll(d.safe(fmt.Sprintf(format, args...)), "${", "$ {"), -1) {
 		fmt.Fprintf(d, "%s# %s\n", d.indent, strings.TrimSpace(line))
 	}
 }
