@@ -31,7 +31,10 @@ func newRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run PROFILE [STREAM...]",
 		Short: "Load a profile's streams, to standard output or to a destination",
-		Args:  cobra.MinimumNArgs(1),
+		Example: `  ingester run shop.yaml orders > orders.ndjson
+  ingester run shop.yaml --to out --format parquet
+  ingester run shop.yaml --to postgres://localhost/warehouse`,
+		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := f.start(cmd); err != nil {
 				return f.WriteReceipt(job.Receipt{}, err)

@@ -21,7 +21,7 @@ func newVersionsCommand() *cobra.Command {
 		Short: "Manage the versions that a database holds",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return cli.Misuse("`ingester versions` takes list, promote or drop")
+			return cli.Misuse("`ingester versions` takes list, promote or drop, for a database's versions\n`ingester --version` prints the program's own.")
 		},
 	}
 	cmd.AddCommand(

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -52,7 +51,7 @@ func Execute(root *cobra.Command) int {
 		fmt.Fprintln(os.Stderr, root.Name()+": interrupted")
 		return ExitInterrupted
 	case !started:
-		fmt.Fprintf(os.Stderr, "%s: %s\nUsage: %s\nSee `%s --help`.\n", root.Name(), strings.TrimSpace(err.Error()), cmd.UseLine(), cmd.CommandPath())
+		fmt.Fprintln(os.Stderr, usageMessage(cmd, err))
 		return ExitMistake
 	}
 	fmt.Fprintln(os.Stderr, err)

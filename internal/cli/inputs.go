@@ -61,7 +61,7 @@ func readVars(argument string, vars *map[string]json.RawMessage) (err error) {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		line := 1 + bytes.Count(text[:min(int(syntax.ByteOffset), len(text))], []byte("\n"))
 		return fmt.Errorf("line %d: %w", line, syntax.Err)
-	} else if err != nil {
+	} else if err != nil || *vars == nil {
 		return errors.New("it is JSON, but no object")
 	}
 	return nil

@@ -2,11 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -15,7 +10,6 @@ import (
 
 	"github.com/ingester/ingester/expr"
 	"github.com/ingester/ingester/internal/destination"
-	"github.com/ingester/ingester/job"
 	"github.com/ingester/ingester/sink/files"
 )
 
@@ -49,7 +43,7 @@ func (t *Target) AddFlags(cmd *cobra.Command) {
 
 // Check refuses flags that make no sense together. stores are further folders or buckets that the command was given.
 func (t *Target) Check(stores ...destination.Destination) (err error) {
-	if err := os.MkdirAll(filepath.Dir(t.receipt), 0o777); err != nil {
+	if err := makeRoomFor(t.receipt); err != nil {
 		t.receipt = ""
 		return Misuse("--receipt: %v", err)
 	}
@@ -79,22 +73,4 @@ func (t *Target) Check(stores ...destination.Destination) (err error) {
 		return Misuse("an archive is a folder or s3://bucket/prefix, and so is a spool")
 	}
 	return nil
-}
-
-// WriteReceipt returns the run's error, and its own. A run that never began gets one too, so that no earlier one stands for it.
-func (t *Target) WriteReceipt(receipt job.Receipt, failure error) error {
-	if t.receipt == "" {
-		return failure
-	}
-	if receipt.Streams == nil {
-		receipt = job.Receipt{Error: failure.Error(), Streams: map[string]job.StreamReceipt{}}
-	}
-	text, err := json.MarshalIndent(receipt, "", "  ")
-	if err == nil {
-		err = os.WriteFile(t.receipt, append(text, '\n'), 0o666)
-	}
-	if err != nil {
-		return errors.Join(failure, fmt.Errorf("writing the receipt: %w", err))
-	}
-	return failure
 }

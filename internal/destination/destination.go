@@ -4,9 +4,13 @@ package destination
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/ingester/ingester"
@@ -29,14 +33,29 @@ func (d Destination) scheme() string {
 // IsDatabase reports whether d is PostgreSQL.
 func (d Destination) IsDatabase() bool { return d.scheme() == "postgres" || d.scheme() == "postgresql" }
 
-// Check refuses a URL of any other kind, and a connection string that would be taken for a folder's name.
+var connectionString = regexp.MustCompile(`^(postgres|postgresql|s3):|(^|[\s;])(host|dbname)=|://`)
+
+// Check refuses a URL of any other kind, and what was not meant for a folder's name.
 func (d Destination) Check() error {
-	if scheme := d.scheme(); scheme != "" && scheme != "s3" && !d.IsDatabase() {
+	switch scheme := d.scheme(); {
+	case scheme == "s3", d.IsDatabase(), d == "":
+		return nil
+	case scheme != "":
 		return fmt.Errorf("there is no destination %s://: give a folder, s3://bucket/prefix or postgres://…", scheme)
 	}
 	text := strings.ToLower(string(d))
-	if d.scheme() == "" && (strings.Contains(text, "dbname=") || strings.Contains(text, "host=") || strings.HasPrefix(text, "postgres:") || strings.HasPrefix(text, "postgresql:") || strings.HasPrefix(text, "s3:")) {
-		return fmt.Errorf("write a database as postgres://user@host/name, and a bucket as s3://bucket/prefix")
+	if connectionString.MatchString(text) {
+		return errors.New("write a database as postgres://user@host/name, and a bucket as s3://bucket/prefix")
+	}
+	info, err := os.Stat(string(d))
+	switch format := strings.TrimPrefix(filepath.Ext(text), "."); {
+	case err == nil && info.IsDir():
+	case text == "-":
+		return errors.New("- is no folder\nWithout --to, the records go to standard output.")
+	case strings.HasPrefix(text, "~/"):
+		return fmt.Errorf("the shell has left the ~ in %s as it is\nWrite $HOME in its place.", d)
+	case err == nil, slices.Contains([]string{"ndjson", "jsonl", "json", "csv", "parquet"}, format):
+		return fmt.Errorf("%s names a file, and a destination is a folder\nEach stream gets a file in it, as in `--to out --format csv`. To name a new folder so, end it with /.", d)
 	}
 	return nil
 }

@@ -1,6 +1,8 @@
 package destination
 
 import (
+	"errors"
+	"os"
 	"strings"
 	"testing"
 
@@ -8,7 +10,12 @@ import (
 )
 
 func TestCheckRefusesWhatIsNoFolder(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := errors.Join(os.Mkdir("lake.parquet", 0o777), os.WriteFile("notes", nil, 0o666)); err != nil {
+		t.Fatal(err)
+	}
 	for d, valid := range map[Destination]bool{
+		"lake.parquet": true, "new.csv/": true, "lake/host=web1": true, "orders.CSV": false, "notes": false, "-": false, "~/out": false, "://db/shop": false,
 		"out": true, `C:\out`: true, "s3://lake/shop": true, "PostgreSQL:///shop": true,
 		"mysql://db/shop": false, "host=db dbname=shop": false, "postgres:/shop": false, "postgresql:/me:pw@db/shop": false, "s3:lake": false,
 	} {

@@ -1,0 +1,40 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/ingester/ingester/job"
+)
+
+// makeRoomFor finds what would stop a file from being written, before a run is spent on it.
+func makeRoomFor(file string) error {
+	if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
+		return err
+	}
+	if info, err := os.Stat(file); err == nil && info.IsDir() {
+		return fmt.Errorf("%s is a folder: name a file", file)
+	}
+	return nil
+}
+
+// WriteReceipt returns the run's error, and its own. A run that never began gets one too, so that no earlier one stands for it.
+func (t *Target) WriteReceipt(receipt job.Receipt, failure error) error {
+	if t.receipt == "" {
+		return failure
+	}
+	if receipt.Streams == nil {
+		receipt = job.Receipt{Error: failure.Error(), Streams: map[string]job.StreamReceipt{}}
+	}
+	text, err := json.MarshalIndent(receipt, "", "  ")
+	if err == nil {
+		err = os.WriteFile(t.receipt, append(text, '\n'), 0o666)
+	}
+	if err != nil {
+		return errors.Join(failure, fmt.Errorf("writing the receipt: %w", err))
+	}
+	return failure
+}
