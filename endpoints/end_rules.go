@@ -127,7 +127,7 @@ func (l *pager) reached(t total, reach int64) bool {
 
 func afterTooManyEmptyPages(l *pager, _ *page) (string, error) {
 	if l.Empties > mostEmptyPages {
-		return "", fmt.Errorf("%w: %d pages in a row were empty, and each promised more\nIf an empty page is the end, set `stop: empty_page`.", ingester.ErrLoop, mostEmptyPages)
+		return "", fmt.Errorf("%w: %d pages in a row were empty, and each promised more\nIf an empty page is the end, set `stop: empty_page`. If a flag marks it, name that in `paginate.more`.", ingester.ErrLoop, mostEmptyPages)
 	}
 	return "", nil
 }

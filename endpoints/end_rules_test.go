@@ -171,3 +171,21 @@ func TestLoopsFail(t *testing.T) {
 		{name: "max_pages", spec: limited, answers: answers(`{"rows":[#N..#N]}`), gives: "1..2", fails: "max_pages", is: ingester.ErrLoop},
 	})
 }
+
+func TestMessageThatStopNames(t *testing.T) {
+	stopAt := func(records string, c expr.Condition) spec {
+		return spec{Records: records, Paginate: endpoints.Page{Param: "p", Stop: endpoints.Stop{When: []expr.Condition{c}}}}
+	}
+	const first = `{"rows":[1..2]}`
+	noMore := expr.Condition{Body: "No more"}
+	holds(t, []rule{
+		{name: "an error document", spec: stopAt("rows", noMore), answers: answers(first, `{"error":"No more results"}`), gives: "1..2", sends: 2},
+		{name: "after bare arrays", spec: stopAt("", noMore), answers: answers("[1..2]", `{"ok":false,"message":"No more"}`), gives: "1..2"},
+		{name: "plain text", spec: stopAt("rows", noMore), answers: answers(first, "No more results\n"), gives: "1..2"},
+		{name: "in CSV", format: endpoints.FormatCSV, spec: stopAt("", noMore), answers: answers("a,b\n1,2\n", "No more, sorry"), gives: `{"a":"1","b":"2"}`},
+		{name: "another error", spec: stopAt("rows", noMore), answers: answers(first, `{"error":"no seats"}`), gives: "1..2", fails: "no seats"},
+		{name: "an error beside the flag", spec: stopAt("rows", expr.Condition{Body: `"last":true`}), answers: answers(first, `{"error":"no seats","last":true}`), gives: "1..2", fails: "no seats"},
+		{name: "an error under the header", spec: stopAt("rows", expr.Condition{Header: "Last=1"}), answers: answers(first, `Last: 1 | {"error":"no seats"}`), gives: "1..2", fails: "no seats"},
+		{name: "a broken last page", spec: stopAt("rows", noMore), answers: answers(first, `{"message":"No more","rows":[3..4`), gives: "1..2", fails: "breaks off"},
+	})
+}

@@ -75,7 +75,18 @@ func readJSON(p *plan, pg *page) error {
 		}
 		return errors.New("the body is empty, which is neither data nor an empty page")
 	}
-	return p.cut(pg, pg.text)
+	err := p.cut(pg, pg.text)
+	for _, other := range []Format{FormatNDJSON, FormatCSV, FormatXML} {
+		if err != nil && strings.HasSuffix(pg.mediaType(), string(other)) {
+			return fmt.Errorf("%w\nThe server calls it %s. To read that, set `format: %s`.", err, pg.mediaType(), other)
+		}
+	}
+	return err
+}
+
+func (pg *page) mediaType() string {
+	mediaType, _, _ := mime.ParseMediaType(pg.Header.Get("Content-Type"))
+	return mediaType
 }
 
 func readXML(p *plan, pg *page) error {
@@ -96,7 +107,7 @@ func readNDJSON(_ *plan, pg *page) (err error) {
 	return unreadable(err, pg.text)
 }
 
-func readCSV(p *plan, pg *page) (err error) {
+func readCSV(p *plan, pg *page) error {
 	if text := bytes.TrimSpace(pg.text); rawjson.KindOf(text) >= rawjson.Array && rawjson.Check(text) == nil {
 		pg.root = text
 		return fmt.Errorf("the body is JSON, not CSV: %s", errordoc.Excerpt(text))
@@ -104,8 +115,8 @@ func readCSV(p *plan, pg *page) (err error) {
 	if !utf8.Valid(pg.text) {
 		return rawjson.ErrNotUTF8
 	}
-	pg.records, err = format.CSV(pg.text, p.CSV.Delimiter, p.CSV.HeaderRow)
-	pg.found = true
+	sheet, err := format.CSV(pg.text, p.CSV.Delimiter, p.CSV.HeaderRow)
+	pg.columns, pg.records, pg.found = sheet.Header, sheet.Records, true
 	return unreadable(err, pg.text)
 }
 

@@ -1,6 +1,7 @@
 package endpoints
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,7 +17,7 @@ import (
 type page struct {
 	*ingester.Response
 	err     error // why the response is no page
-	refused bool  // an error status, whose body is not read
+	refused bool  // an error status, or a message that `stop` names: its body is not read
 	skipped bool
 	stop    bool // `stop` names this response
 
@@ -30,6 +31,7 @@ type page struct {
 	scalar   json.RawMessage // what stood in the place of records
 	found    bool            // `records` found something, if only null
 
+	columns []string // in a CSV header
 	records []json.RawMessage
 	names   [][]byte        // their quoted names, where they stood in a map
 	span    json.RawMessage // all the records as they were sent, where they lie together
@@ -95,7 +97,22 @@ func (l *pager) read(resp *ingester.Response) *page {
 			pg.err = check(l, pg)
 		}
 	}
+	if pg.err != nil && l.stopNamesMessage(pg) {
+		pg.err, pg.records, pg.refused = nil, nil, true
+	}
 	return pg
+}
+
+// stopNamesMessage reports whether the body is a bare message, such as {"error": "no more results"}, and
+// `stop` holds because of what it says. A failure beside data, or beside a flag that `stop` names, is still a failure.
+func (l *pager) stopNamesMessage(pg *page) bool {
+	if !pg.stop || l.stopWhen.Match(pg.StatusCode, pg.Header, nil, nil) {
+		return false
+	}
+	if text := bytes.TrimSpace(pg.text); rawjson.KindOf(text) < rawjson.Array {
+		return l.format != FormatXML && !isHTML(pg) && !bytes.ContainsAny(text, "\r\n")
+	}
+	return rawjson.KindOf(pg.doc) == rawjson.Object && onlyComplaint(pg.doc) != nil && (pg.length == 0 || l.records.IsZero())
 }
 
 // filter leaves the records that pass.

@@ -44,6 +44,8 @@ type progress struct {
 	SmallestTotal total `json:"smallest_total,omitzero"`
 	LargestTotal  int64 `json:"largest_total,omitzero"`
 
+	FirstColumns []string `json:"first_columns,omitzero"` // a few names from the header of the first CSV page with rows
+
 	Stride    stride                     `json:"stride,omitzero"`
 	Movement  movement                   `json:"movement,omitzero"`
 	KeysFound uint64                     `json:"keys_found,omitzero"`
@@ -130,6 +132,9 @@ func (l *pager) takeInOrder(pg *page) (err error) {
 func (l *pager) step(pg *page) (err error) {
 	if l.Empties++; pg.length > 0 {
 		l.Empties = 0
+	}
+	if l.Longest == 0 && pg.length > 0 {
+		l.FirstColumns = slices.DeleteFunc(slices.Clone(pg.columns[:min(len(pg.columns), 8)]), func(name string) bool { return name == "" })
 	}
 	l.Longest = max(l.Longest, pg.length)
 	l.last.envelope, l.last.links = bytes.Clone(pg.envelope), pg.Header["Link"]

@@ -28,7 +28,7 @@ func (p *plan) fixedRequest(m *mistakes) func(json.RawMessage) (*http.Request, e
 	m.refuse(p.PlacesPage, "request", "PlacesPage needs it")
 	target, err := url.Parse(p.URL)
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		m.add("url", withURL.Err) // the URL may hold a secret
+		m.add("url", fmt.Errorf("it is not a whole http or https URL: %w", withURL.Err)) // the URL may hold a secret
 		return nil
 	}
 	m.add("url", origin.Check(target))

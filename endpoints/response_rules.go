@@ -24,6 +24,8 @@ var responseChecks = []func(*pager, *page) error{
 	notPartial,
 	readTotal,
 	recordsAreNamed,
+	linesAreRecords,
+	headerIsKnown,
 	recordsAreFound,
 	readColumns,
 	readMore,
@@ -136,6 +138,28 @@ func recordsAreNamed(l *pager, pg *page) error {
 	}
 	return fmt.Errorf("the body is an envelope, with a list at %s\nSet `records: %s` or, if the body itself is what you want, `records: $`.",
 		strings.Join(lists, " and at "), lists[0])
+}
+
+// linesAreRecords refuses to take a page of JSON, written on one line, for a single record of NDJSON.
+func linesAreRecords(l *pager, pg *page) error {
+	if l.format != FormatNDJSON || pg.length != 1 || l.At.Index > 0 || l.Records != "" || pg.mediaType() != jsonType {
+		return nil
+	}
+	if lists := listsIn(pg.records[0], "", false); len(lists) > 0 {
+		return fmt.Errorf("the body is one line of %s, with a list at %s\n"+
+			"`format` says how the API writes. Leave it out and set `records: %[2]s` or, if the line itself is a record, set `records: $`.", jsonType, lists[0])
+	}
+	return nil
+}
+
+// headerIsKnown refuses a CSV page whose first line is a message, or a row because only the first page has a header.
+func headerIsKnown(l *pager, pg *page) error {
+	known := func(name string) bool { return slices.Contains(l.FirstColumns, name) }
+	if len(l.FirstColumns) == 0 || len(pg.columns) == 0 || slices.ContainsFunc(pg.columns, known) {
+		return nil
+	}
+	return fmt.Errorf("the page lacks the header of the first, which has %q: %s\nEach page needs its header. If this is how the list ends, name the text in `stop: {body: …}`.",
+		l.FirstColumns[0], errordoc.Excerpt(pg.text))
 }
 
 func notRecords(pg *page) error {

@@ -22,7 +22,13 @@ var (
 	markupStart = regexp.MustCompile(`^\s*<(\?xml|[^<>]*\sxmlns)`)
 )
 
-// CSV returns an object of text cells for each row below the header.
+// A Sheet is the names in a CSV header, and an object of text cells for each row below it.
+type Sheet struct {
+	Header  []string
+	Records []json.RawMessage
+}
+
+// CSV reads a Sheet.
 //
 // With no delimiter given, it is the one that a first line such as "sep=;" names,
 // or else the one of , ; | and tab that splits the header and fits every row.
@@ -33,19 +39,19 @@ var (
 // Names lose the space around them. Cells keep theirs, but for the one after each
 // delimiter where the header has it too. A repeated name becomes name_2. A column
 // with no name is column_N, in the rows where it holds something.
-func CSV(body []byte, delimiter rune, headerRow int) (records []json.RawMessage, err error) {
+func CSV(body []byte, delimiter rune, headerRow int) (sheet Sheet, err error) {
 	if err := checkText(body); err != nil {
-		return nil, err
+		return Sheet{}, err
 	}
 	if delimiter == '"' || delimiter == '\r' || delimiter == '\n' || !utf8.ValidRune(delimiter) {
-		return nil, fmt.Errorf("`csv.delimiter` cannot be %q", delimiter)
+		return Sheet{}, fmt.Errorf("`csv.delimiter` cannot be %q", delimiter)
 	}
 	file := csvFile{body: body, headerGiven: headerRow > 0}
 	for line := 1; line < headerRow && file.start < len(body); line++ {
 		file.start = afterLine(body, file.start)
 	}
 	if len(bytes.TrimSpace(body[file.start:])) == 0 && len(bytes.TrimSpace(body)) > 0 {
-		return nil, fmt.Errorf("CSV that ends before line %d, which `csv.header_row` names", headerRow)
+		return Sheet{}, fmt.Errorf("CSV that ends before line %d, which `csv.header_row` names", headerRow)
 	}
 	if sep := sepLine.FindSubmatch(body); sep != nil {
 		named, _ := utf8.DecodeRune(sep[1])
@@ -82,7 +88,7 @@ func (f csvFile) rows(delimiter rune) *rowReader {
 	return &rowReader{body: f.body, at: f.start, delimiter: utf8.AppendRune(nil, delimiter)}
 }
 
-func (f csvFile) detectAndRead() (records []json.RawMessage, err error) {
+func (f csvFile) detectAndRead() (sheet Sheet, err error) {
 	// A row of empty cells is only blank under its own delimiter, and must not hide the header from the others.
 	lead := len(f.body) - len(bytes.TrimLeft(f.body[f.start:], usualDelimiters+" \r\n"))
 	f.start = max(f.start, bytes.LastIndexAny(f.body[:lead], "\r\n")+1)
@@ -95,19 +101,19 @@ func (f csvFile) detectAndRead() (records []json.RawMessage, err error) {
 			continue
 		}
 		switch read, failure := f.read(delimiter); {
-		case failure == nil && fitting != 0 && len(read) > 0:
-			return nil, fmt.Errorf("CSV that both %q and %q split evenly: %s\nSet `csv.delimiter`", fitting, delimiter, header.text())
+		case failure == nil && fitting != 0 && len(read.Records) > 0:
+			return Sheet{}, fmt.Errorf("CSV that both %q and %q split evenly: %s\nSet `csv.delimiter`", fitting, delimiter, header.text())
 		case failure == nil:
-			records, fitting = read, delimiter
+			sheet, fitting = read, delimiter
 		case len(header.cells) > widest:
 			err, widest = failure, len(header.cells)
 		}
 	}
 	switch {
 	case fitting != 0:
-		return records, nil
+		return sheet, nil
 	case err != nil:
-		return nil, err
+		return Sheet{}, err
 	}
 	// There is one column, unless this is a title, which a row that splits gives away.
 	for _, delimiter := range usualDelimiters {
@@ -116,7 +122,7 @@ func (f csvFile) detectAndRead() (records []json.RawMessage, err error) {
 				break
 			}
 			if len(r.cells) > 1 {
-				return nil, fmt.Errorf("CSV that starts with one cell, though %q splits line %d: %s\n"+
+				return Sheet{}, fmt.Errorf("CSV that starts with one cell, though %q splits line %d: %s\n"+
 					"Under a title, set `csv.header_row` to the header's line. For a single column, set `csv.delimiter` to a character that it lacks",
 					delimiter, lineAt(f.body, r.start), r.text())
 			}
@@ -125,10 +131,10 @@ func (f csvFile) detectAndRead() (records []json.RawMessage, err error) {
 	return f.read(',')
 }
 
-func (f csvFile) read(delimiter rune) ([]json.RawMessage, error) {
+func (f csvFile) read(delimiter rune) (Sheet, error) {
 	r := f.rows(delimiter)
 	if found, err := r.header(); !found {
-		return nil, err
+		return Sheet{}, err
 	}
 	header, names := *r, make([]string, len(r.cells))
 	for i, cell := range r.cells {
@@ -137,14 +143,14 @@ func (f csvFile) read(delimiter rune) ([]json.RawMessage, error) {
 	t := newTable(names)
 	for {
 		if found, err := r.next(); err != nil {
-			return nil, err
+			return Sheet{}, err
 		} else if !found && len(t.ends) == 0 && !f.headerGiven && len(names) == 1 && !header.quoted && strings.Contains(names[0], " ") {
-			return nil, errors.New("one line of text, and no table\nIf it is the header of a single column, set `csv.header_row` to its line")
+			return Sheet{}, errors.New("one line of text, and no table\nIf it is the header of a single column, set `csv.header_row` to its line")
 		} else if !found {
-			return t.records(), nil
+			return Sheet{names, t.records()}, nil
 		}
 		if len(r.cells) != len(names) {
-			return nil, fmt.Errorf("CSV with %s on line %d, but %d in the header on line %d: %s\n"+
+			return Sheet{}, fmt.Errorf("CSV with %s on line %d, but %d in the header on line %d: %s\n"+
 				"If line %[4]d is a title, set `csv.header_row`. If cells are not parted by %[6]q, set `csv.delimiter`",
 				spelling.Counted(len(r.cells), "cell"), lineAt(f.body, r.start), len(names), lineAt(f.body, header.start), r.text(), delimiter)
 		}
@@ -155,13 +161,13 @@ func (f csvFile) read(delimiter rune) ([]json.RawMessage, error) {
 			}
 			// A spreadsheet pads a title with empty cells. Only a first column, of row labels, often has no name.
 			if names[i] == "" && i > 0 && !f.headerGiven {
-				return nil, fmt.Errorf("CSV whose line %d may be a title, as it has no name for column %d: %s\n"+
+				return Sheet{}, fmt.Errorf("CSV whose line %d may be a title, as it has no name for column %d: %s\n"+
 					"Set `csv.header_row` to the header's line, even if that is %[1]d", lineAt(f.body, header.start), i+1, header.text())
 			}
 			t.out = rawjson.AppendQuote(append(t.out, t.labels[i]...), cell)
 		}
 		if err := t.endRow(start, r.at-header.at); err != nil {
-			return nil, err
+			return Sheet{}, err
 		}
 		if len(t.ends) == sampleRows {
 			growth := min(float64(len(t.out))/float64(r.at-header.at), 8) * 1.125

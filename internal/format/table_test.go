@@ -60,8 +60,13 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		"sep=:\nsku:left\n007:1,5\n010:\n", "\n;\nsku ; left\n\n007;1,5\n;\n\"\";\"\"\n  \n010;\n\n",
 		"sku, \"left\"\n007, \"1,5\"\n010, \n", "sku;left;;\n007;1,5;;\n010;;;\n", "\"sku\";\"left\"\n\"007\" ;\"1,5\"\n\"010\";\"\"\n",
 	} {
-		check(t, body, outcome(CSV([]byte(body), 0, 0)), `{"sku":"007","left":"1,5"} {"sku":"010","left":""}`)
+		check(t, body, outcome(csvRecords([]byte(body), 0, 0)), `{"sku":"007","left":"1,5"} {"sku":"010","left":""}`)
 	}
+}
+
+func csvRecords(body []byte, delimiter rune, headerRow int) ([]json.RawMessage, error) {
+	sheet, err := CSV(body, delimiter, headerRow)
+	return sheet.Records, err
 }
 
 func TestCSV(t *testing.T) {
@@ -102,7 +107,7 @@ func TestCSV(t *testing.T) {
 		{"a\n\xe9", 0, 0, "error: UTF-8"},
 		{strings.Repeat("a", 1<<20) + strings.Repeat("\n1", 1000), 0, 0, "error: 200 times"},
 	} {
-		check(t, c.body, outcome(CSV([]byte(c.body), c.delimiter, c.headerRow)), c.want)
+		check(t, c.body, outcome(csvRecords([]byte(c.body), c.delimiter, c.headerRow)), c.want)
 	}
 }
 
@@ -131,13 +136,13 @@ func plainCSV(body []byte) (records []json.RawMessage, err error) {
 func FuzzCSV(f *testing.F) {
 	f.Add("1,\"a \"\"b\"\"\r\n\"\r\n,\n\n é,;\n")
 	f.Fuzz(func(t *testing.T, rows string) {
-		records, _ := CSV([]byte(rows), 0, 0)
+		records, _ := csvRecords([]byte(rows), 0, 0)
 		if i := slices.IndexFunc(records, func(r json.RawMessage) bool { return rawjson.Check(r) != nil }); i >= 0 {
 			t.Errorf("invalid JSON: %s", records[i])
 		}
 		body := []byte("a,b\n" + strings.ToValidUTF8(rows, "?"))
 		if want, err := plainCSV(body); err == nil && strings.Count(rows, "\r") == strings.Count(rows, "\r\n") {
-			check(t, rows, outcome(CSV(body, 0, 0)), outcome(want, nil))
+			check(t, rows, outcome(csvRecords(body, 0, 0)), outcome(want, nil))
 		}
 	})
 }
@@ -146,7 +151,7 @@ func BenchmarkCSV(b *testing.B) {
 	body := []byte("id,name,email,note,score,updated_at\n" +
 		strings.Repeat("1234567,Customer 1234567,c1234567@example.org,\"north, retail\",87.25,2024-03-09T14:30:00Z\n", 5000))
 	for name, read := range map[string]func([]byte) ([]json.RawMessage, error){
-		"ours": func(body []byte) ([]json.RawMessage, error) { return CSV(body, 0, 0) }, "plain": plainCSV,
+		"ours": func(body []byte) ([]json.RawMessage, error) { return csvRecords(body, 0, 0) }, "plain": plainCSV,
 	} {
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(int64(len(body)))
