@@ -94,3 +94,15 @@ func TestDuckDBFindsEachValueInItsRow(t *testing.T) {
 	must(t, err)
 	equal(t, len(left), 1) // the spool alone
 }
+
+func TestParquetFailsWhereItCannotSetPagesAside(t *testing.T) {
+	dir := t.TempDir()
+	spool, err := sink.OpenSpool(filepath.Join(dir, "spool"), sink.Mark{})
+	must(t, err)
+	defer spool.Close()
+	must(t, spool.Append([]byte("1\n"), 1))
+	must(t, os.RemoveAll(dir)) // the open spool can still be read
+	store := folder(t)
+	fails(t, publish(t.Context(), store, files.Parquet, sink.Table{Name: "items", Records: spool}), "items", dir)
+	equal(t, visible(t, store), map[string]string{})
+}
