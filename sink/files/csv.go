@@ -40,6 +40,10 @@ func appendLine(out []byte, values [][]byte, verbatim bool) []byte {
 		return append(out, "\"\"\n"...) // readers skip a blank line
 	}
 	for _, value := range values {
+		if value == nil { // most of a sparse table
+			out = append(out, ',')
+			continue
+		}
 		switch rawjson.KindOf(value) {
 		case rawjson.String:
 			out = appendText(out, rawjson.Unquote(value), verbatim)
