@@ -207,9 +207,12 @@ func (p Path) Vacant(doc json.RawMessage) (vacant bool) {
 // CutFilter splits a JSONPath whose only filter is its last step, and looks at nothing but
 // the value that it tests. It returns the path with [*] for that step, and the test, or nil.
 func (p Path) CutFilter() (all string, passes func(json.RawMessage) bool) {
-	holder, rest, _ := strings.Cut(p.text, "[?")
+	holder, rest, filters := strings.Cut(p.text, "[?")
+	if !filters || p.query == nil || p.query.needsRoot {
+		return "", nil
+	}
 	last, _ := ParsePath("$[?" + rest)
-	if p.query == nil || p.query.needsRoot || last.query == nil || len(last.query.segments) != 1 || strings.HasSuffix(holder, ".") {
+	if last.query == nil || len(last.query.segments) != 1 || strings.HasSuffix(holder, ".") {
 		return "", nil
 	}
 	selectors := last.query.segments[0].Selectors()

@@ -26,7 +26,7 @@ type flow struct {
 	ledger     *ledger // nil for a run to Output
 	watermarks watermarks
 	met        map[uint64]sighting // by origin and key
-	handed     map[uint64]uint64   // how often each has been a parent
+	handed     census              // how often each has been a parent
 	layer      layer
 
 	tally         tally
@@ -207,9 +207,9 @@ func (f *flow) handDown(ctx context.Context, b *batch, from descent) error {
 
 func (f *flow) asParent(r prepared, from descent) parent {
 	id := mix(from.Origin, r.id)
-	times := f.handed[id]
+	var times uint64
 	if r.key != nil || f.ledger != nil { // equal records without a key are data, and the journal must tell their children apart
-		f.handed[id]++
+		times = f.handed.add(id)
 	}
 	if r.key != nil && times > 0 { // it has changed meanwhile, and its children may have too
 		r.newsTo &= f.merging

@@ -94,7 +94,7 @@ func (r *run) resetFlows() {
 	add = func(s *stream, above *flow) *flow {
 		f := &flow{
 			stream: s, run: r, above: above, inbox: make(chan parent, 64),
-			met: map[uint64]sighting{}, handed: map[uint64]uint64{}, foundInParent: make([]atomic.Bool, len(s.fromUp)),
+			met: map[uint64]sighting{}, handed: census{}, foundInParent: make([]atomic.Bool, len(s.fromUp)),
 		}
 		f.tally.counters, r.flows = r.counted[s.Name], append(r.flows, f)
 		if s.wanted { // past 64, streams share a place, and what is news to one is delivered to all of them

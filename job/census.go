@@ -1,0 +1,23 @@
+package job
+
+import (
+	"slices"
+	"sort"
+)
+
+// A census counts how often each hash has come. It takes about ten bytes for each, a third of what a map of counts does.
+// It holds them sorted, in so many lists that to insert one moves little.
+type census map[uint16][]uint64
+
+// add notes a hash, and returns how often it had come before.
+func (c census) add(hash uint64) (before uint64) {
+	group := uint16(hash >> 52)
+	list := c[group]
+	first, _ := slices.BinarySearch(list, hash)
+	equal := sort.Search(len(list)-first, func(i int) bool { return list[first+i] != hash })
+	if len(list) == cap(list) { // append would double it
+		list = append(make([]uint64, 0, len(list)+len(list)/4+4), list...)
+	}
+	c[group] = slices.Insert(list, first+equal, hash)
+	return uint64(equal)
+}
