@@ -19,9 +19,8 @@ type Escape int
 const (
 	// EscapeNone writes values as they are, for a caller that escapes the whole text.
 	EscapeNone Escape = iota
-	// EscapePath keeps a value within one path segment. It refuses "", "." and "..".
-	EscapePath
-	// EscapeURL is EscapePath up to the template's own "?", and query escaping after it.
+	// EscapeURL keeps a value within one path segment, where it refuses "", "." and "..".
+	// After the template's own "?", it escapes for a query.
 	EscapeURL
 	// EscapeHeader refuses control characters.
 	EscapeHeader
@@ -125,7 +124,7 @@ func (e Escape) escape(text, within string) (escaped, problem string) {
 	case e == EscapeNone:
 	case e == escapeForm, within == "?":
 		return percentEncode(text), ""
-	case e == EscapePath, e == EscapeURL:
+	case e == EscapeURL:
 		if text == "" || text == "." || text == ".." {
 			return "", "would lead to another path"
 		}

@@ -31,7 +31,7 @@ func TestText(t *testing.T) {
 		want     string
 	}{
 		{"$${n} $n ${ n } ${again}", EscapeNone, "${n} $n 1.50 ${n}"},
-		{"x/${odd}", EscapePath, "x/a%2Fb%20c%2B%3F%26%27%22%3C"},
+		{"x/${odd}", EscapeURL, "x/a%2Fb%20c%2B%3F%26%27%22%3C"},
 		{"http://${host}/${host}?a=${empty}&b=${up}/${host}", EscapeURL, "http://localhost:81/localhost%3A81?a=&b=../localhost%3A81"},
 		{"Bearer ${odd}", EscapeHeader, `Bearer a/b c+?&'"<`},
 		{"q=${lines}", EscapeFor("application/x-www-form-urlencoded"), "q=a%0D%0Ab"},
@@ -50,7 +50,7 @@ func TestText(t *testing.T) {
 
 func TestTextRefuses(t *testing.T) {
 	for template, escape := range map[string]Escape{
-		"a ${null}": EscapeNone, "a ${list}": EscapeNone, "a/${up}": EscapePath, "a/${empty}?b": EscapeURL,
+		"a ${null}": EscapeNone, "a ${list}": EscapeNone, "a/${up}": EscapeURL, "a/${empty}?b": EscapeURL,
 		"${lines}": EscapeHeader, "<a>${bell}</a>": EscapeFor("text/xml"), `"""${odd}"""`: EscapeFor("application/graphql"),
 		"select ${odd}": EscapeFor(""), "'${slash}'": EscapeFor("application/sql"), `[name="${odd}"]`: EscapeFor(""), "a ${lines}": EscapeFor(""),
 	} {

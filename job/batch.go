@@ -49,7 +49,7 @@ func (b *batch) recycle() {
 
 // journalsRecords says that a resumed run needs the records again.
 func (s *stream) journalsRecords() bool {
-	return len(s.children) > 0 || s.follows() || s.dropsRepeats()
+	return len(s.children) > 0 || s.hasWatermarkField() || s.dropsRepeats()
 }
 
 // dropsRepeats says that a key may come again where a single list cannot see it.
@@ -134,7 +134,7 @@ func (s *stream) describe(sent json.RawMessage) (p prepared, err error) {
 		return p, errors.New("it has no `key`, so it cannot be merged\nCorrect the path, or set `publish.mode: append`.")
 	}
 	p.deleted = s.merges && !s.deleted.IsZero() && s.deleted.Match(http.StatusOK, nil, sent, sent)
-	if s.follows() {
+	if s.hasWatermarkField() {
 		p.stamp, err = s.incremental.read(s.incremental.field.Find(sent))
 	}
 	return p, err

@@ -30,7 +30,7 @@ type flow struct {
 	layer      layer
 
 	tally         tally
-	foundInParent []atomic.Bool // by fromUp
+	foundInParent []atomic.Bool // by parentPaths
 	hadParents    atomic.Bool
 	lostToken     bool // its sync token was of no use
 	spoilt        bool // its ledger may hold pages that no longer count
@@ -227,4 +227,11 @@ func (f *flow) conclude(lineage uint64, o outcome) error {
 	f.tally.monitor(o.Monitor)
 	f.lostToken = f.lostToken || o.LostToken
 	return f.watermarks.conclude(lineage, o)
+}
+
+// reportRows tells Options.Rows how far the flow's count has moved.
+func (f *flow) reportRows(before int64) {
+	if report := f.run.opts.Rows; report != nil {
+		report(f.Name, f.tally.records-before)
+	}
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ingester/ingester/expr"
 	"github.com/ingester/ingester/internal/rawjson"
 	"github.com/ingester/ingester/record"
 	"github.com/ingester/ingester/sink/geometry"
@@ -22,9 +21,8 @@ func (u *unit) featuresAt(link string) (*features, error) {
 	if found := l.schemas[link]; found != nil {
 		return found, nil
 	}
-	lone, _ := expr.ParseTemplate("${schema}")
-	get := request{plan: u.run.plan, method: http.MethodGet, path: lone, pathFromAPI: true, headers: u.request.headers}
-	req, err := get.build(u.scope.with("schema", rawjson.AppendQuote(nil, link)))
+	get := request{plan: u.run.plan, method: http.MethodGet, headers: u.request.headers}
+	req, err := get.follow(link, u.scope)
 	if err != nil {
 		return nil, err
 	}
@@ -55,16 +53,12 @@ type features struct {
 
 func (u *unit) compileFeatures(types map[string]map[string]record.Type) (*features, error) {
 	found := &features{byElement: map[string]*record.Shaper{}}
-	u.layer.mu.Lock()
-	defer u.layer.mu.Unlock()
-	if u.layer.facts.Types == nil {
-		u.layer.facts.Types = map[string]record.Type{}
-	}
+	facts := layerFacts{Types: map[string]record.Type{}}
 	for element, properties := range types {
 		var shape record.Shape
 		for name, t := range properties {
 			if !slices.ContainsFunc(u.Types, func(f record.Field) bool { return strings.TrimSuffix(f.Name, "?") == name }) {
-				shape.Types, u.layer.facts.Types[name] = append(shape.Types, record.Field{Name: name, Type: t}), t
+				shape.Types, facts.Types[name] = append(shape.Types, record.Field{Name: name, Type: t}), t
 			}
 		}
 		shaper, err := shape.Compile()
@@ -75,7 +69,7 @@ func (u *unit) compileFeatures(types map[string]map[string]record.Type) (*featur
 			found.only = shaper
 		}
 	}
-	return found, nil
+	return found, u.layer.learn(facts)
 }
 
 var dateWithZone = regexp.MustCompile(`^("\d{4}-\d\d-\d\d)(?:Z|[+-]\d\d:\d\d)"$`)

@@ -94,12 +94,9 @@ func (u *unit) open(ctx context.Context) (_ list, err error) {
 func (u *unit) requestForLink(link string) func(json.RawMessage) (*http.Request, error) {
 	return func(json.RawMessage) (*http.Request, error) {
 		if !strings.ContainsAny(link, "/?") {
-			return nil, fmt.Errorf("`incremental.next` gave a token, but the request does not use ${since}")
+			return nil, errors.New("`incremental.next` gave a token, but the request does not use ${since}")
 		}
-		lone, _ := expr.ParseTemplate("${since}")
-		bare := *u.request
-		bare.path, bare.pathFromAPI, bare.query = lone, true, nil
-		return bare.build(u.scope)
+		return u.request.follow(link, u.scope)
 	}
 }
 

@@ -10,8 +10,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/gofrs/flock"
-
 	"github.com/ingester/ingester/internal/atomicfile"
 )
 
@@ -37,7 +35,7 @@ func (r *run) toOutput(ctx context.Context) error {
 			return err
 		}
 	}
-	return r.prepared(ctx, func(ctx context.Context) error {
+	return r.afterOpening(ctx, func(ctx context.Context) error {
 		r.printer.out = r.opts.Output
 		err := r.fetch(ctx)
 		if lost := r.printer.flush(); lost != nil && endedWell(err) {
@@ -72,19 +70,6 @@ func (f *flow) printedEnough() error {
 		return fmt.Errorf("%s: got %d records, but %d are expected\nIf that is all there are, change `publish.expect` or `tolerance`.", f.Name, f.tally.records, expect)
 	}
 	return nil
-}
-
-// lockBeside keeps other runs away from path, in a private folder.
-func lockBeside(path string) (*flock.Flock, error) {
-	if err := errors.Join(os.MkdirAll(filepath.Dir(filepath.Dir(path)), 0o777), os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
-		return nil, err
-	}
-	lock := flock.New(path + ".lock")
-	got, err := lock.TryLock()
-	if err == nil && !got {
-		err = fmt.Errorf("another run is using %s\nWait for it to end.", path)
-	}
-	return lock, err
 }
 
 func (f *flow) print(b *batch) error {

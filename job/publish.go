@@ -96,7 +96,7 @@ func (r *run) toSink(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return r.prepared(ctx, func(ctx context.Context) error {
+	return r.afterOpening(ctx, func(ctx context.Context) error {
 		if err := w.fetchAndPublish(ctx); err != nil {
 			return err
 		}

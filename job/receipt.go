@@ -67,7 +67,7 @@ func StreamOf(ctx context.Context) (name string, single bool) {
 
 func (s *stream) single() bool { return s.parent == nil && s.ForEach.Values == nil && s.window == nil }
 
-func count(ctx context.Context, e ingester.Event) {
+func countEvent(ctx context.Context, e ingester.Event) {
 	f, ok := ctx.Value(flowKey{}).(*flow)
 	switch {
 	case !ok:
@@ -98,4 +98,23 @@ func (f *flow) receipt() StreamReceipt {
 	}
 	r.Evidence = safe(f.run.secrets, r.Evidence)
 	return r
+}
+
+// oldestWatermark returns the earliest of the flow's watermarks that are times: those that it leaves if they moved, else those that it found.
+func (f *flow) oldestWatermark(moved bool) (oldest time.Time) {
+	w := &f.watermarks
+	if w.inc == nil || !f.hasWatermarkField() {
+		return oldest
+	}
+	first := w.readers[0] // the flow itself, where it is wanted
+	marks := first.old
+	if moved {
+		marks, _ = w.next(first.flow) // a run that it fails is not complete
+	}
+	for _, m := range marks {
+		if s, err := w.inc.read(m.Value); err == nil && s.isTime() && (oldest.IsZero() || s.instant.Before(oldest)) {
+			oldest = s.instant.UTC()
+		}
+	}
+	return oldest
 }

@@ -151,10 +151,6 @@ func (r *request) build(s *scope) (*http.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.buildFor(u, reach, s)
-}
-
-func (r *request) buildFor(u *url.URL, reach reach, s *scope) (*http.Request, error) {
 	body, err := r.content(s)
 	if err != nil {
 		return nil, err
@@ -189,6 +185,15 @@ func (r *request) buildFor(u *url.URL, reach reach, s *scope) (*http.Request, er
 		req.Header["Idempotency-Key"] = nil // marks it as safe to repeat, and is not sent
 	}
 	return req, nil
+}
+
+// follow builds the request for a link from the API, which takes the place of its path and query.
+func (r *request) follow(link string, s *scope) (*http.Request, error) {
+	const name = "the link" // no variable can have it
+	linked := *r
+	linked.path, _ = expr.ParseTemplate("${" + name + "}")
+	linked.pathFromAPI, linked.query = true, nil
+	return linked.build(s.with(name, rawjson.AppendQuote(nil, link)))
 }
 
 func (r *request) content(s *scope) ([]byte, error) {

@@ -94,7 +94,7 @@ func (r *run) resetFlows() {
 	add = func(s *stream, above *flow) *flow {
 		f := &flow{
 			stream: s, run: r, above: above, inbox: make(chan parent, 64),
-			met: map[uint64]sighting{}, handed: census{}, foundInParent: make([]atomic.Bool, len(s.fromUp)),
+			met: map[uint64]sighting{}, handed: census{}, foundInParent: make([]atomic.Bool, len(s.parentPaths)),
 		}
 		f.tally.counters, r.flows = r.counted[s.Name], append(r.flows, f)
 		if s.wanted { // past 64, streams share a place, and what is news to one is delivered to all of them
@@ -128,7 +128,7 @@ func (r *run) notice(format string, args ...any) {
 
 // open connects, and reads the watermarks and the archive.
 func (r *run) open(ctx context.Context) (err error) {
-	options := []ingester.Option{ingester.WithObserver(count)}
+	options := []ingester.Option{ingester.WithObserver(countEvent)}
 	if r.opts.Replay != nil {
 		if r.replay, err = r.openReplay(ctx); err != nil {
 			return err
@@ -150,8 +150,8 @@ func (r *run) disconnect() {
 	}
 }
 
-// prepared opens the run and does its first steps, and then work.
-func (r *run) prepared(ctx context.Context, work func(context.Context) error) (err error) {
+// afterOpening opens the run and does its first steps, and then work.
+func (r *run) afterOpening(ctx context.Context, work func(context.Context) error) (err error) {
 	defer r.disconnect()
 	if err := r.open(ctx); err != nil {
 		return err

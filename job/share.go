@@ -73,7 +73,7 @@ func BeginShare(ctx context.Context, spec Spec, opts Options, store Store, dir s
 		err = opts.Sink.Check(ctx, s.load())
 	}
 	if err == nil {
-		err = s.prepared(ctx, s.writeCharter)
+		err = s.afterOpening(ctx, s.writeCharter)
 	}
 	for _, stream := range s.streams {
 		if stream.parent == nil {

@@ -17,7 +17,7 @@ func (f *flow) sift(b *batch, d descent) (err error) {
 	if f.incremental != nil { // its own watermarks say, whoever its parent was news to
 		d.NewsTo = f.audience
 	}
-	if f.follows() {
+	if f.hasWatermarkField() {
 		if err := f.watermarks.turnPage(d.Lineage); err != nil {
 			return startOver(fmt.Errorf("%s: %w", f.Name, err))
 		}
@@ -28,7 +28,7 @@ func (f *flow) sift(b *batch, d descent) (err error) {
 		if r.redundant = f.dropsRepeats() && f.metBefore(r, d); !r.redundant {
 			r.newsTo = d.NewsTo
 		}
-		if !r.redundant && f.follows() {
+		if !r.redundant && f.hasWatermarkField() {
 			if r.newsTo, err = f.watermarks.sift(d.Lineage, r); err != nil {
 				return startOver(fmt.Errorf("%s: %w", f.Name, err))
 			}

@@ -8,8 +8,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
-	_ "time/tzdata" // a profile's timezone must not depend on the machine
 
 	"github.com/ingester/ingester/endpoints"
 	"github.com/ingester/ingester/expr"
@@ -33,14 +31,14 @@ type stream struct {
 	incremental *incremental
 	publishing
 
-	shaper    *record.Shaper // nil where records pass as they are
-	add       []addition
-	addsKey   bool
-	keys      []expr.Path
-	fromUp    []string // the placeholders that reach into the parent, in order of first use
-	usesSince bool
-	sensitive []sensitive // what its requests take from the parent as a secret
-	variables []string    // the placeholders that its requests use
+	shaper      *record.Shaper // nil where records pass as they are
+	add         []addition
+	addsKey     bool
+	keys        []expr.Path
+	parentPaths []string // the placeholders that reach into the parent, in order of first use
+	usesSince   bool
+	sensitive   []sensitive // what its requests take from the parent as a secret
+	variables   []string    // the placeholders that its requests use
 }
 
 type addition struct {
@@ -53,12 +51,6 @@ type paging struct {
 	prefix, continueAt expr.Template
 	continuesFromAPI   bool
 	start              expr.JSONTemplate
-}
-
-type window struct {
-	endpoints.Window
-	start, end expr.Template
-	zone       *time.Location
 }
 
 func (n names) stream(at place, given Stream) *stream {
@@ -104,18 +96,17 @@ func (n names) stream(at place, given Stream) *stream {
 		return slices.ContainsFunc(s.variables, func(name string) bool { return rootOf(name) == root })
 	}
 	s.compileShape(at, n)
-	usesParent := slices.ContainsFunc(slices.Collect(maps.Keys(n.used)), func(name string) bool { return rootOf(name) == "parent" })
+	for _, name := range slices.Concat(s.request.path.Names(), slices.Sorted(maps.Keys(n.used))) {
+		if rootOf(name) == "parent" && !slices.Contains(s.parentPaths, name) {
+			s.parentPaths = append(s.parentPaths, name)
+		}
+	}
 	if len(*at.found) == before { // else the placeholder may be what is mistyped
 		const advice = "\nUse it in `path`, `query`, `headers`, `json`, `form`, `body` or `steps`."
 		at.at("window").refuse(given.Window != nil && !uses("window"), "the request uses neither ${window.start} nor ${window.end}, so each window would get the same records"+advice)
-		at.at("for_each").refuse(s.ForEach.Stream != "" && !usesParent && !s.Writes, "the request does not use ${parent}, as in ${parent.id}, so each parent would get the same records"+advice)
+		at.at("for_each").refuse(s.ForEach.Stream != "" && len(s.parentPaths) == 0 && !s.Writes, "the request does not use ${parent}, as in ${parent.id}, so each parent would get the same records"+advice)
 	}
 
-	for _, name := range slices.Concat(s.request.path.Names(), slices.Sorted(maps.Keys(n.used))) {
-		if rootOf(name) == "parent" && !slices.Contains(s.fromUp, name) {
-			s.fromUp = append(s.fromUp, name)
-		}
-	}
 	s.compileList(at, uses("page"))
 	s.usesSince = uses("since") || s.window != nil
 	s.compilePublish(at.at("publish"), n.plan.afterSteps)
@@ -145,48 +136,6 @@ func (s *stream) compileForEach(at place, n names) names {
 		at.at("values").refuse(rawjson.KindOf(values) != rawjson.Array, "it must be a list, not %s", rawjson.KindOf(values))
 	}
 	return n.and(from, f.As)
-}
-
-func (n names) zone(at place, name string) *time.Location {
-	zone, err := time.LoadLocation(n.fixed(at, name))
-	at.refuse(err != nil, "%v\nWrite its IANA name, such as Europe/Berlin or UTC.", err)
-	return cmp.Or(zone, time.UTC)
-}
-
-func (n names) window(at place, given Window) *window {
-	w := &window{zone: n.zone(at.at("timezone"), given.Timezone)}
-	w.Inclusive, w.Cap = given.Inclusive, given.Cap
-	var err error
-	w.Format, err = expr.ParseTimeFormat(given.Format, w.zone)
-	at.at("format").check(err)
-	if step := n.fixed(at.at("step"), given.Step); step != "" {
-		w.Step, err = expr.ParseStep(step)
-		at.at("step").check(err)
-	}
-	at.refuse(given.Start == "", "it needs `start`")
-	at.at("cap").refuse(given.Cap < 0, "it must be above zero")
-	// A variable that moves an edge does not make it another query, but a parent that does makes it another list.
-	own := n.afresh()
-	w.start, w.end = own.text(at.at("start"), given.Start), own.text(at.at("end"), cmp.Or(given.End, "now"))
-	for name := range own.used {
-		if rootOf(name) == "parent" {
-			n.used[name] = true
-		}
-	}
-	var edges []time.Time
-	for _, edge := range []struct {
-		key string
-		expr.Template
-	}{{"start", w.start}, {"end", w.end}} {
-		if text, err := edge.Text(n.plan.root.lookup, expr.EscapeNone); err == nil && edge.String() != "" {
-			instant, err := expr.ParseTime(text, time.Now(), w.zone)
-			if at.at(edge.key).check(err); err == nil {
-				edges = append(edges, instant)
-			}
-		}
-	}
-	at.at("end").refuse(len(edges) == 2 && edges[1].Before(edges[0]), "it is before `start`")
-	return w
 }
 
 // namesKeys reports whether ${key} in `add` is a record's name in its map.

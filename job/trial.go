@@ -54,7 +54,7 @@ func Try(ctx context.Context, spec Spec, opts Options) (trial Trial, err error) 
 	if wanted < 0 {
 		return trial, Mistakes{{Err: errors.New("the profile has no stream to test")}}
 	}
-	err = r.prepared(ctx, func(ctx context.Context) (err error) {
+	err = r.afterOpening(ctx, func(ctx context.Context) (err error) {
 		trial, err = r.flows[wanted].try(ctx, &took)
 		return err
 	})
@@ -91,7 +91,7 @@ func (f *flow) try(ctx context.Context, took *atomic.Int64) (Trial, error) {
 }
 
 func (f *flow) firstUnit(ctx context.Context, took *atomic.Int64) (unit, error) {
-	u := f.whole()
+	u := f.plainUnit()
 	if f.above != nil {
 		above, err := f.above.try(ctx, took)
 		if err == nil && above.firstRecord == nil {
@@ -100,13 +100,13 @@ func (f *flow) firstUnit(ctx context.Context, took *atomic.Int64) (unit, error) 
 		if err != nil {
 			return u, err
 		}
-		u = u.forParent(parent{sent: above.firstRecord})
+		u = f.unitFor(parent{sent: above.firstRecord})
 	} else if f.ForEach.Values != nil {
 		values, err := f.eachValue()
 		if len(values) == 0 {
 			return u, cmp.Or(err, errors.New("`for_each.values` is empty"))
 		}
-		u = u.forValue(values[0])
+		u = f.unitFor(values[0])
 	}
 	if err := f.loadWatermarks(); err != nil {
 		return u, err

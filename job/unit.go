@@ -8,13 +8,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/ingester/ingester"
-	"github.com/ingester/ingester/endpoints"
-	"github.com/ingester/ingester/expr"
 	"github.com/ingester/ingester/internal/rawjson"
 	"github.com/ingester/ingester/record"
 )
@@ -64,14 +61,15 @@ type delivery struct {
 	outcome
 }
 
-func (f *flow) whole() unit {
+// plainUnit has no parent, value or window yet.
+func (f *flow) plainUnit() unit {
 	return unit{flow: f, descent: descent{NewsTo: f.audience}, scope: f.run.root.with("", nil)}
 }
 
 // deliveries returns the stream's source.
 func (f *flow) deliveries() ingester.Source[delivery] {
 	if f.parent == nil && f.ForEach.Values == nil {
-		return f.whole().windows()
+		return f.plainUnit().windows()
 	}
 	return ingester.FanOut(f.run.in, f.each, func(p parent) ingester.Source[delivery] { return f.unitFor(p).windows() })
 }
@@ -95,11 +93,11 @@ func (f *flow) each(ctx context.Context) iter.Seq2[parent, error] {
 func (f *flow) unitFor(p parent) unit {
 	switch {
 	case f.parent != nil:
-		return f.whole().forParent(p)
+		return f.plainUnit().forParent(p)
 	case f.ForEach.Values != nil:
-		return f.whole().forValue(p)
+		return f.plainUnit().forValue(p)
 	}
-	return f.whole()
+	return f.plainUnit()
 }
 
 func (f *flow) eachValue() (each []parent, err error) {
@@ -123,7 +121,7 @@ func (u unit) forValue(value parent) unit {
 	return u
 }
 
-func failed(err error) ingester.Source[delivery] {
+func failing(err error) ingester.Source[delivery] {
 	return func(context.Context) iter.Seq2[delivery, error] {
 		return func(yield func(delivery, error) bool) { yield(delivery{}, err) }
 	}
@@ -136,7 +134,7 @@ func (u unit) forParent(p parent) unit {
 		u.parentsSecrets = new(ingester.Secrets)
 		learn(u.parentsSecrets, u.sensitive, u.scope)
 	}
-	for i, name := range u.fromUp {
+	for i, name := range u.parentPaths {
 		path, _ := below(name, "parent")
 		value := rawjson.Find(p.sent, path)
 		if value != nil {
@@ -151,40 +149,6 @@ func (u unit) forParent(p parent) unit {
 		}
 	}
 	return u
-}
-
-func (u unit) forSpan(span endpoints.Span) unit {
-	from, to := span.Values()
-	u.scope = u.scope.with("window.start", from).with("window.end", to)
-	u.about = append(slices.Clip(u.about), span.String())
-	u.span, u.Window = fmt.Sprint("/", span.Start.UnixNano(), "/", span.End.UnixNano()), span.Start.UnixMicro()
-	return u
-}
-
-// stretch returns the time that the unit's windows cover.
-func (u unit) stretch() (w endpoints.Window, err error) {
-	instant := func(edge expr.Template, now time.Time) (t time.Time) {
-		text, edgeErr := edge.Text(u.scope.lookup, expr.EscapeNone)
-		if edgeErr == nil {
-			t, edgeErr = expr.ParseTime(text, now, u.window.zone)
-		}
-		if edgeErr != nil {
-			err = fmt.Errorf("%s: `window`: %w", u, edgeErr)
-		}
-		return t
-	}
-	var from []time.Time
-	for _, s := range u.starts {
-		if !s.marked {
-			s.instant = instant(u.window.start, s.now)
-		} else if !s.isTime() {
-			err = fmt.Errorf("%s: a `window` starts at the watermark, but %s is no time\nSet `incremental.format`.", u, s.raw)
-		}
-		from = append(from, s.instant)
-	}
-	w = u.window.Window
-	w.Start, w.End = slices.MinFunc(from, time.Time.Compare).In(u.window.zone), instant(u.window.end, u.run.epoch.Now)
-	return w, err
 }
 
 // fromWatermark sets ${since}.
@@ -209,25 +173,4 @@ func (u unit) withoutToken() unit {
 	u.since, _ = u.watermarks.startAt(mark{}) // only a mark can be unreadable
 	u.scope, u.Origin, u.lostToken = u.scope.with("since", u.since.raw), mix(u.Origin, 0), true
 	return u
-}
-
-func (u unit) windows() ingester.Source[delivery] { return u.windowsIn(time.Time{}, time.Time{}) }
-
-// windowsIn reads just one span, where that is given.
-func (u unit) windowsIn(start, end time.Time) ingester.Source[delivery] {
-	u, err := u.fromWatermark()
-	if err != nil {
-		return failed(err)
-	}
-	if u.window == nil {
-		return u.read
-	}
-	w, err := u.stretch()
-	if err != nil {
-		return failed(err)
-	}
-	if !end.IsZero() {
-		w.Start, w.End, w.Step = start.In(u.window.zone), end, expr.Step{}
-	}
-	return endpoints.Windows(u.run.in, w, func(span endpoints.Span) ingester.Source[delivery] { return u.forSpan(span).read })
 }

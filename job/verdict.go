@@ -87,7 +87,7 @@ func (f *flow) pathsWereFound() error {
 			return nil
 		}
 	}
-	for i, name := range f.fromUp {
+	for i, name := range f.parentPaths {
 		if f.hadParents.Load() && !f.foundInParent[i].Load() && !strings.HasSuffix(name, "?") {
 			return fmt.Errorf("${%s} finds nothing in any record of %s\nCorrect the path or, if it may be absent, end it with `?`.", name, f.parent.Name)
 		}

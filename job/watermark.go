@@ -50,8 +50,7 @@ type tracker struct {
 	pruneAt      int
 }
 
-// follows reports whether the stream has a watermark over its records.
-func (s *stream) follows() bool { return s.incremental != nil && s.incremental.Field != "" }
+func (s *stream) hasWatermarkField() bool { return s.incremental != nil && s.incremental.Field != "" }
 
 func (w *watermarks) startAt(m mark) (s start, err error) {
 	s.now, s.marked = cmp.Or(m.Began, w.run.epoch.Now), m.Value != nil || m.Token != ""

@@ -285,3 +285,16 @@ func (w *workspace) close() {
 	w.closeLedgers()
 	w.lock.Close()
 }
+
+// lockBeside keeps other runs away from path, in a private folder.
+func lockBeside(path string) (*flock.Flock, error) {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(filepath.Dir(path)), 0o777), os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+		return nil, err
+	}
+	lock := flock.New(path + ".lock")
+	got, err := lock.TryLock()
+	if err == nil && !got {
+		err = fmt.Errorf("another run is using %s\nWait for it to end.", path)
+	}
+	return lock, err
+}
