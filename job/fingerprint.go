@@ -57,9 +57,12 @@ func spell(w io.Writer, v reflect.Value) {
 	fmt.Fprint(w, ";")
 }
 
+// stretchRounds is part of the stored formats. Tests that open no sample lower it.
+var stretchRounds = 4096
+
 // stretched makes a digest of secrets costly to guess from.
 func stretched(salt string, parts ...any) string {
-	key, _ := pbkdf2.Key(sha256.New, digest(parts...), []byte(salt), 4096, 16) // it fails only for other lengths
+	key, _ := pbkdf2.Key(sha256.New, digest(parts...), []byte(salt), stretchRounds, 16) // it fails only for other lengths
 	return hex.EncodeToString(key)
 }
 

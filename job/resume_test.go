@@ -22,6 +22,7 @@ import (
 const plainItems = "streams: {items: {path: items, " + byCursor + "}}\n"
 
 func TestEveryStyleResumes(t *testing.T) {
+	t.Parallel()
 	for style, paginate := range map[ingestertest.Style]string{
 		ingestertest.Page:    "{style: page, param: page}",
 		ingestertest.Offset:  "{style: offset, param: offset}",
@@ -90,6 +91,7 @@ func (s *shop) hasFamily(items []good) {
 }
 
 func TestThreeLevelsSurviveInterruptionsAndExpiredCursors(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(8) {
 		items, chance := goods(1, 25), rand.New(rand.NewPCG(seed, 0))
 		s := newShop(t, threeLevels, nil)
@@ -338,6 +340,7 @@ func hourly(all []good, most int) func(*http.Request) any {
 const inWindows = `path: items, query: {from: "${window.start}", to: "${window.end}"}, ` + byCursor
 
 func TestWindowsResumeWithTheirFirstNow(t *testing.T) {
+	t.Parallel()
 	for _, limit := range []string{"", ", cap: 15"} {
 		t.Run("-30d"+limit, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) { // its clock starts in 2000

@@ -165,7 +165,7 @@ func provoke(t *testing.T, secret string, place hidingPlace, m mishap) map[strin
 			canned.ServeHTTP(w, r)
 		})))
 	}
-	dir, log := t.TempDir(), new(sharedLog)
+	dir, log := quickDir(t), new(sharedLog)
 	logger := ingester.WithLogger(slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug})))
 	opts := job.Options{
 		State: dir, Env: func(string) (string, bool) { return secret, true },

@@ -16,6 +16,7 @@ type unlockedVault struct{ files.Folder }
 func (unlockedVault) Lock(context.Context, string) (io.Closer, error) { return io.NopCloser(nil), nil }
 
 func TestAStoredSharedTokenOpens(t *testing.T) {
+	StretchAsStored(t)
 	dir := t.TempDir()
 	if err := os.CopyFS(dir, os.DirFS(filepath.Join("testdata", "shared-token-1"))); err != nil {
 		t.Fatal(err)

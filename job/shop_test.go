@@ -52,7 +52,21 @@ type shop struct {
 }
 
 func newShop(t *testing.T, profile string, answer func(*http.Request) any) *shop {
-	return &shop{t: t, dir: t.TempDir(), profile: profile, answer: answer}
+	return &shop{t: t, dir: quickDir(t), profile: profile, answer: answer}
+}
+
+// quickDir is t.TempDir, but in memory where the system has such a folder, as each run waits for many syncs.
+func quickDir(t *testing.T) string {
+	dir, err := os.MkdirTemp("/dev/shm", "ingester-test-")
+	if err != nil {
+		return t.TempDir()
+	}
+	t.Cleanup(func() {
+		if err := os.RemoveAll(dir); err != nil {
+			t.Error(err)
+		}
+	})
+	return dir
 }
 
 type flagged func(*job.Options)

@@ -20,6 +20,7 @@ const sampleProfile = `streams:
 
 // sampleShop's second run needs the first one's watermarks. While it is broken, one child fails.
 func sampleShop(t *testing.T, items *[]good, broken *bool) *shop {
+	job.StretchAsStored(t)
 	feed := &syncFeed{log: goods(1, 2), token: func(int) string { return "2" }}
 	return newShop(t, sampleProfile, func(r *http.Request) any {
 		if r.URL.Path == "/feed" {
