@@ -138,7 +138,13 @@ func (w *Worker) begin(ctx context.Context, b beginning) (o outline, err error) 
 
 func (w *Worker) divide(ctx context.Context, r streamRun) (parts int, err error) {
 	err = w.inSession(ctx, r.place, func(ctx context.Context, s *session, _ job.Progress, _ func(job.Progress)) (err error) {
-		parts, err = s.share.Divide(ctx, r.Stream, r.Above)
+		var above []job.Progress
+		if r.Parent != "" {
+			err = r.get(ctx, r.partsOf(r.Parent), &above)
+		}
+		if err == nil {
+			parts, err = s.share.Divide(ctx, r.Stream, above)
+		}
 		return err
 	})
 	return parts, err
@@ -152,15 +158,29 @@ func (w *Worker) fetch(ctx context.Context, p part) (progress job.Progress, err 
 	return progress, err
 }
 
+func (w *Worker) conclude(ctx context.Context, r streamRun) error {
+	return w.do(ctx, r.place, func(ctx context.Context, _ job.Progress, _ func(job.Progress)) error {
+		return r.put(ctx, r.partsOf(r.Stream), r.Parts)
+	})
+}
+
 func (w *Worker) publish(ctx context.Context, p publication) (Result, error) {
 	result := Result{Spool: p.Spool, Run: p.Run, Records: map[string]int64{}}
 	return result, w.inSession(ctx, p.place, func(ctx context.Context, s *session, _ job.Progress, _ func(job.Progress)) error {
+		parts := map[string][]job.Progress{}
+		for _, stream := range p.Streams {
+			var own []job.Progress
+			if err := p.get(ctx, p.partsOf(stream), &own); err != nil {
+				return err
+			}
+			parts[stream] = own
+		}
 		to, err := s.order.openSink(ctx, s.secrets)
 		if err != nil {
 			return err
 		}
 		defer to.Close()
-		receipt, err := s.share.Publish(ctx, to, p.Parts)
+		receipt, err := s.share.Publish(ctx, to, parts)
 		for name, stream := range receipt.Streams {
 			result.Records[name] = stream.Records
 		}

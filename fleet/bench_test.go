@@ -5,6 +5,7 @@ package fleet
 import (
 	"context"
 	"encoding/json"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -27,13 +28,13 @@ func BenchmarkTemporal(b *testing.B) {
 		b.ReportMetric(1000*(busy.cpu-idle.cpu).Seconds()/parts, "server-cpu-ms/part")
 		b.ReportMetric(float64(busy.bytes-idle.bytes)/parts, "history-B/part")
 		b.ReportMetric(float64(busy.events-idle.events)/parts, "events/part")
-		b.ReportMetric(float64(busy.result-idle.result)/parts, "payload-B/part")
+		b.ReportMetric(float64(busy.payload-idle.payload)/parts, "payload-B/part")
 	}
 }
 
 type cost struct {
-	cpu                   time.Duration
-	bytes, events, result int64
+	cpu                    time.Duration
+	bytes, events, payload int64
 }
 
 func costOfAStream(b *testing.B, parts int) cost {
@@ -50,12 +51,16 @@ func costOfAStream(b *testing.B, parts int) cost {
 	w.RegisterActivityWithOptions(func(context.Context, part) (job.Progress, error) {
 		return job.Progress{Attempts: []job.Attempt{{Name: "ABCDEFGH", Files: 100}}, Date: epoch, Requests: 10_000}, nil
 	}, activity.RegisterOptions{Name: fetchActivity})
+	var payload atomic.Int64
+	w.RegisterActivityWithOptions(func(_ context.Context, whole json.RawMessage) error {
+		payload.Store(int64(len(whole)))
+		return nil
+	}, activity.RegisterOptions{Name: concludeActivity})
 	must(b, w.Start())
 	at := place{Spool: "s3://bucket/spool", Run: "00000000-0000-0000-0000-000000000000", Begun: 1}
 	run, err := c.ExecuteWorkflow(b.Context(), client.StartWorkflowOptions{TaskQueue: DefaultQueue}, stream, streamRun{place: at, Stream: "notes"})
 	must(b, err)
-	var result json.RawMessage
-	must(b, run.Get(b.Context(), &result))
+	must(b, run.Get(b.Context(), nil))
 	about, err := c.WorkflowService().DescribeWorkflowExecution(b.Context(), &workflowservice.DescribeWorkflowExecutionRequest{
 		Namespace: client.DefaultNamespace, Execution: &common.WorkflowExecution{WorkflowId: run.GetID()},
 	})
@@ -63,5 +68,5 @@ func costOfAStream(b *testing.B, parts int) cost {
 	w.Stop()
 	server.Stop()
 	info := about.GetWorkflowExecutionInfo()
-	return cost{ofEndedProcesses() - before, info.GetHistorySizeBytes(), info.GetHistoryLength(), int64(len(result))}
+	return cost{ofEndedProcesses() - before, info.GetHistorySizeBytes(), info.GetHistoryLength(), payload.Load()}
 }

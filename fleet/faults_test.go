@@ -122,6 +122,44 @@ func archivesWhatAReplayNeeds(t *testing.T, y *yard) {
 	}
 }
 
+// One part of notes is refused. Its other part, and another stream, get no answer for as long as they wait.
+func stopsItsOtherWorkAtAFailure(t *testing.T, y *yard) {
+	s := newShop(t, 40)
+	s.broken["/notes/7"] = -1
+	var waiting atomic.Int64
+	_, err := y.run(t, s.before(t, func(r *http.Request) {
+		if r.URL.Path == "/notes/39" || r.URL.Path == "/notes/slow" {
+			select {
+			case <-r.Context().Done():
+			case <-time.After(90 * time.Second):
+				waiting.Add(1)
+			}
+		}
+	}).profile(t, fanOut+"\n  slow: {path: notes/slow}"))
+	if err == nil || !strings.Contains(err.Error(), "notes[id=7]") || strings.Contains(err.Error(), "cancel") || waiting.Load() > 0 {
+		t.Errorf("%d requests were waited for, and the error is %v", waiting.Load(), err)
+	}
+}
+
+// A payload may be 2 MB, which the parts of some twenty large streams would pass.
+func keepsPartsOutOfTheRunsHistory(t *testing.T, y *yard) {
+	order, err := NewOrder(newShop(t, 3).profile(t, fanOut), y.Target, nil, nil)
+	must(t, err)
+	run, _, err := Start(t.Context(), y.client, y.queue, order)
+	must(t, err)
+	_, err = Wait(t.Context(), run)
+	must(t, err)
+	var history strings.Builder
+	for events := y.client.GetWorkflowHistory(t.Context(), run.GetID(), run.GetRunID(), false, 0); events.HasNext(); {
+		event, err := events.Next()
+		must(t, err)
+		history.WriteString(event.String())
+	}
+	if text := history.String(); !strings.Contains(text, publishActivity) || strings.Contains(text, `\"files\"`) {
+		t.Errorf("the history is %s", text)
+	}
+}
+
 func TestASinksErrorIsMasked(t *testing.T) {
 	secrets := new(ingester.Secrets)
 	secrets.Add("KEY", secret)

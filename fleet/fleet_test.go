@@ -55,16 +55,18 @@ func TestFleet(t *testing.T) {
 		})
 	}
 	for name, test := range map[string]func(*testing.T, *yard){
-		"fetches again only what failed":     fetchesAgainOnlyWhatFailed,
-		"names a failed child":               namesAFailedChild,
-		"needs Redis for a rate":             needsRedisForARate,
-		"shares a rotating refresh token":    sharesARotatingRefreshToken,
-		"saves its parts when it is stopped": savesItsPartsWhenStopped,
-		"waits for a locked destination":     waitsForALockedDestination,
-		"keeps each beginning apart":         keepsEachBeginningApart,
-		"does not repeat a failed after":     doesNotRepeatAFailedAfter,
-		"archives what a replay needs":       archivesWhatAReplayNeeds,
-		"is scheduled by Temporal":           isScheduledByTemporal,
+		"fetches again only what failed":       fetchesAgainOnlyWhatFailed,
+		"names a failed child":                 namesAFailedChild,
+		"stops its other work at a failure":    stopsItsOtherWorkAtAFailure,
+		"keeps parts out of the run's history": keepsPartsOutOfTheRunsHistory,
+		"needs Redis for a rate":               needsRedisForARate,
+		"shares a rotating refresh token":      sharesARotatingRefreshToken,
+		"saves its parts when it is stopped":   savesItsPartsWhenStopped,
+		"waits for a locked destination":       waitsForALockedDestination,
+		"keeps each beginning apart":           keepsEachBeginningApart,
+		"does not repeat a failed after":       doesNotRepeatAFailedAfter,
+		"archives what a replay needs":         archivesWhatAReplayNeeds,
+		"is scheduled by Temporal":             isScheduledByTemporal,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -38,6 +39,11 @@ func (p place) file(name string) string { return path.Join("runs", p.Run, name) 
 
 // work names a file among those that are deleted when the run ends.
 func (p place) work(name string) string { return path.Join("work", fmt.Sprint(p.Begun), name) }
+
+// partsOf names the file that lists a whole stream's parts.
+func (p place) partsOf(stream string) string {
+	return p.work(fmt.Sprintf("parts-%.8x.json", sha256.Sum256([]byte(stream))))
+}
 
 func (p place) store(ctx context.Context) (files.Store, error) {
 	return destination.Destination(p.Spool).Store(ctx)

@@ -48,7 +48,8 @@ func (w *Worker) Run(ctx context.Context, c client.Client) error {
 	temporal.RegisterWorkflowWithOptions(run, workflow.RegisterOptions{Name: RunWorkflow})
 	temporal.RegisterWorkflowWithOptions(stream, workflow.RegisterOptions{Name: streamWorkflow})
 	for name, fn := range map[string]any{
-		beginActivity: w.begin, divideActivity: w.divide, fetchActivity: w.fetch, publishActivity: w.publish, tidyActivity: w.tidy,
+		beginActivity: w.begin, divideActivity: w.divide, fetchActivity: w.fetch,
+		concludeActivity: w.conclude, publishActivity: w.publish, tidyActivity: w.tidy,
 	} {
 		temporal.RegisterActivityWithOptions(fn, activity.RegisterOptions{Name: name})
 	}

@@ -1,8 +1,6 @@
 package fleet
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -16,15 +14,19 @@ const (
 	RunWorkflow    = "ingester.Run"
 	streamWorkflow = "ingester.Stream"
 
-	beginActivity   = "ingester.Begin"
-	divideActivity  = "ingester.Divide"
-	fetchActivity   = "ingester.Fetch"
-	publishActivity = "ingester.Publish"
-	tidyActivity    = "ingester.Tidy"
+	beginActivity    = "ingester.Begin"
+	divideActivity   = "ingester.Divide"
+	fetchActivity    = "ingester.Fetch"
+	concludeActivity = "ingester.Conclude"
+	publishActivity  = "ingester.Publish"
+	tidyActivity     = "ingester.Tidy"
 )
 
 // A worker that is silent for this long is taken for dead, and its part goes to another.
 const heartbeatTimeout = 10 * time.Second
+
+// After a failure, other work has this long to end before it is cancelled, so that a short run names all that fails.
+const failureGrace = 10 * time.Second
 
 // partsPerRound bounds one history: a stream with more parts goes on in a new one. Tests lower it.
 var partsPerRound = 500
@@ -58,7 +60,7 @@ type outline struct {
 type streamRun struct {
 	place
 	Stream string         `json:"stream"`
-	Above  []job.Progress `json:"above,omitzero"`
+	Parent string         `json:"parent,omitzero"`
 	Parts  []job.Progress `json:"parts,omitzero"` // nil until it is divided
 	Left   int            `json:"left,omitzero"`  // the parts before this one are still to fetch
 }
@@ -71,7 +73,31 @@ type part struct {
 
 type publication struct {
 	place
-	Parts map[string][]job.Progress `json:"parts"`
+	Streams []string `json:"streams"`
+}
+
+// A firstFailure ends work that runs side by side. A failed run is not resumed, so to go on would only spend the API's limits.
+type firstFailure struct {
+	err    error
+	ctx    workflow.Context // of the work
+	cancel workflow.CancelFunc
+}
+
+func untilAFailure(ctx workflow.Context) *firstFailure {
+	f := new(firstFailure)
+	f.ctx, f.cancel = workflow.WithCancel(ctx)
+	return f
+}
+
+func (f *firstFailure) note(err error) {
+	if err == nil || f.err != nil {
+		return
+	}
+	f.err = err
+	workflow.Go(f.ctx, func(ctx workflow.Context) {
+		_ = workflow.Sleep(ctx, failureGrace) // it fails only when the work is cancelled already
+		f.cancel()
+	})
 }
 
 func withActivityOptions(ctx workflow.Context) workflow.Context {
@@ -97,51 +123,53 @@ func run(ctx workflow.Context, order Order) (result Result, err error) {
 		return result, err
 	}
 	at.Begun = o.Begun
-	all := publication{at, map[string][]job.Progress{}}
-	if err := all.fetch(ctx, o.Roots, nil); err != nil {
-		return result, err
+	all, work := &publication{place: at}, untilAFailure(ctx)
+	if all.fetch(work.ctx, work, o.Roots, ""); work.err != nil {
+		return result, work.err
 	}
 	err = workflow.ExecuteActivity(ctx, publishActivity, all).Get(ctx, &result)
 	return result, err
 }
 
 // fetch runs sibling streams side by side, and each one's children when it is whole.
-func (p publication) fetch(ctx workflow.Context, branches []job.Branch, above []job.Progress) (first error) {
+func (p *publication) fetch(ctx workflow.Context, work *firstFailure, branches []job.Branch, parent string) {
 	siblings := workflow.NewWaitGroup(ctx)
 	for _, branch := range branches {
 		siblings.Go(ctx, func(ctx workflow.Context) {
 			child := workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{WorkflowID: p.Run + " " + branch.Stream, WaitForCancellation: true})
-			var parts []job.Progress
-			err := workflow.ExecuteChildWorkflow(child, streamWorkflow, streamRun{place: p.place, Stream: branch.Stream, Above: above}).Get(ctx, &parts)
-			if p.Parts[branch.Stream] = parts; err == nil {
-				err = p.fetch(ctx, branch.Children, parts)
+			err := workflow.ExecuteChildWorkflow(child, streamWorkflow, streamRun{place: p.place, Stream: branch.Stream, Parent: parent}).Get(ctx, nil)
+			if work.note(err); work.err == nil {
+				p.Streams = append(p.Streams, branch.Stream)
+				p.fetch(ctx, work, branch.Children, branch.Stream)
 			}
-			first = cmp.Or(first, err)
 		})
 	}
 	siblings.Wait(ctx)
-	return first
 }
 
-func stream(ctx workflow.Context, s streamRun) (_ []job.Progress, first error) {
+// stream leaves its parts' progress in the spool, as that of many streams would not fit one of Temporal's payloads.
+func stream(ctx workflow.Context, s streamRun) error {
 	ctx = withActivityOptions(ctx)
 	if s.Parts == nil {
 		if err := workflow.ExecuteActivity(ctx, divideActivity, s).Get(ctx, &s.Left); err != nil {
-			return nil, err
+			return err
 		}
-		s.Parts, s.Above = make([]job.Progress, s.Left), nil
+		s.Parts = make([]job.Progress, s.Left)
 	}
-	// The last parts are the largest, so they go first.
+	work, ended := untilAFailure(ctx), workflow.NewSelector(ctx)
 	from := max(s.Left-partsPerRound, 0)
-	futures := make([]workflow.Future, s.Left-from)
-	for i := range slices.Backward(futures) {
-		futures[i] = workflow.ExecuteActivity(ctx, fetchActivity, part{s.place, s.Stream, from + i})
+	for i := s.Left - 1; i >= from; i-- { // the last parts are the largest, so they go first
+		fetched := workflow.ExecuteActivity(work.ctx, fetchActivity, part{s.place, s.Stream, i})
+		ended.AddFuture(fetched, func(f workflow.Future) { work.note(f.Get(ctx, &s.Parts[i])) })
 	}
-	for i, future := range futures {
-		first = cmp.Or(first, future.Get(ctx, &s.Parts[from+i]))
+	for range s.Left - from {
+		ended.Select(ctx)
 	}
-	if s.Left = from; first != nil || s.Left == 0 {
-		return s.Parts, first
+	switch s.Left = from; {
+	case work.err != nil:
+		return work.err
+	case s.Left > 0:
+		return workflow.NewContinueAsNewError(ctx, streamWorkflow, s)
 	}
-	return nil, workflow.NewContinueAsNewError(ctx, streamWorkflow, s)
+	return workflow.ExecuteActivity(ctx, concludeActivity, s).Get(ctx, nil)
 }
