@@ -15,6 +15,7 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
 
 	"github.com/ingester/ingester/internal/testserver"
 	"github.com/ingester/ingester/job"
@@ -46,7 +47,7 @@ func costOfAStream(b *testing.B, parts int) cost {
 	before, server := ofEndedProcesses(), testserver.Temporal(b)
 	c := dial(b, server)
 	w := worker.New(c, DefaultQueue, worker.Options{MaxConcurrentActivityExecutionSize: 8, DisableEagerActivities: true})
-	w.RegisterWorkflow(stream)
+	w.RegisterWorkflowWithOptions(stream, workflow.RegisterOptions{Name: streamWorkflow})
 	w.RegisterActivityWithOptions(func(context.Context, streamRun) (int, error) { return parts, nil }, activity.RegisterOptions{Name: divideActivity})
 	w.RegisterActivityWithOptions(func(context.Context, part) (job.Progress, error) {
 		return job.Progress{Attempts: []job.Attempt{{Name: "ABCDEFGH", Files: 100}}, Date: epoch, Requests: 10_000}, nil
@@ -58,7 +59,7 @@ func costOfAStream(b *testing.B, parts int) cost {
 	}, activity.RegisterOptions{Name: concludeActivity})
 	must(b, w.Start())
 	at := place{Spool: "s3://bucket/spool", Run: "00000000-0000-0000-0000-000000000000", Begun: 1}
-	run, err := c.ExecuteWorkflow(b.Context(), client.StartWorkflowOptions{TaskQueue: DefaultQueue}, stream, streamRun{place: at, Stream: "notes"})
+	run, err := c.ExecuteWorkflow(b.Context(), client.StartWorkflowOptions{TaskQueue: DefaultQueue}, streamWorkflow, streamRun{place: at, Stream: "notes"})
 	must(b, err)
 	must(b, run.Get(b.Context(), nil))
 	about, err := c.WorkflowService().DescribeWorkflowExecution(b.Context(), &workflowservice.DescribeWorkflowExecutionRequest{

@@ -45,6 +45,8 @@ streams: {notes: {for_each: {values: [1, 2, 3, 4, 5, 6, 7, 8, 9], as: n}, path: 
 }
 
 func TestFleet(t *testing.T) {
+	usual := partsPerRound
+	t.Cleanup(func() { partsPerRound = usual })
 	partsPerRound = 3
 	server := testserver.Temporal(t)
 	c := dial(t, server)
