@@ -14,7 +14,6 @@ var notRun = map[string]string{
 	"go test ./...":         "it runs these tests",
 	"scripts/install-tools": "it needs root and the network, and scripts/test starts with it",
 	"request → response → checked page → records → shaped rows → spool → publish": "a diagram",
-	"orders  ████████░░░░░░░░░░░░ 1000 of 2500, 198/s, 8s left":                   "a picture of one moment on a terminal",
 }
 
 // reductions have all that runs in a shorter form than the page gives, which still proves its flags and names.

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -85,25 +86,29 @@ func (s *shell) start(command, ready string) {
 	bash := s.bash(ctx, command)
 	bash.Stdout, bash.Stderr = &output, &output
 	must(s.T, bash.Start())
-	ended := make(chan error, 1)
-	go func() {
-		ended <- bash.Wait()
-		close(ended)
-	}()
-	s.Cleanup(func() {
-		if len(ended) > 0 {
-			s.Errorf("%s ended early", command)
-		}
-		stop()
-		if <-ended; s.Failed() {
-			s.Logf("%s printed:\n%s", command, &output)
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := bash.Wait(); ctx.Err() == nil {
+			s.Errorf("%s\nended early (%v)", command, err)
 		}
 	})
+	s.Cleanup(func() {
+		stop()
+		if running.Wait(); s.Failed() {
+			s.Logf("%s\nprinted:\n%s", command, &output)
+		}
+	})
+	s.await(ready)
+}
+
+// await repeats a command until it succeeds, and returns that output.
+func (s *shell) await(command string) string {
+	s.Helper()
 	for deadline := time.Now().Add(3 * time.Minute); ; time.Sleep(100 * time.Millisecond) {
-		if said := s.try(ready); s.status == 0 {
-			return
-		} else if len(ended) > 0 || time.Now().After(deadline) {
-			s.Fatalf("%s\nstill fails: %s", ready, said)
+		if output := s.try(command); s.status == 0 {
+			return output
+		} else if s.Failed() || time.Now().After(deadline) {
+			s.Fatalf("%s\nstill fails: %s", command, output)
 		}
 	}
 }

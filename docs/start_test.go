@@ -2,11 +2,14 @@ package docs_test
 
 import (
 	"fmt"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"time"
 
+	"github.com/ingester/ingester/ingestertest"
 	"github.com/ingester/ingester/internal/testserver"
 )
 
@@ -78,9 +81,29 @@ func followTutorial(r *reader) {
 
 func followCommand(r *reader) {
 	r.startShop("shop")
+	r.shows(r.progressOnATerminal())
 	repeating := r.next("sh", "--every")
 	r.run("rm -r data")
 	r.start(repeating, "test -s data/orders.ndjson")
+}
+
+// progressOnATerminal returns the screen of a run in which one stream is under way, and another is throttled.
+func (r *reader) progressOnATerminal() string {
+	testserver.Program(r, "tmux")
+	serve := func(config ingestertest.Config) string {
+		server := httptest.NewServer(ingestertest.New(config))
+		r.Cleanup(server.Close)
+		return server.URL
+	}
+	list := ingestertest.Config{Records: ingestertest.Records(1, 2500), Style: ingestertest.Link, Size: 1000, Total: true}
+	orders := serve(list)
+	list.Total, list.Faults = false, ingestertest.Faults{At: map[int]ingestertest.Fault{2: ingestertest.Throttle}, RetryAfter: time.Hour}
+	r.save("slow.yaml", fmt.Sprintf(`streams:
+  orders: {path: %q, records: data, paginate: {style: link, delay: 1h}}
+  refunds: {path: %q, records: data, paginate: link}`, orders, serve(list)))
+	r.start("tmux -S terminal -f /dev/null -u -D", "test -S terminal")
+	r.run("tmux -S terminal new-session -d -x 120 ingester run slow.yaml --to slow")
+	return r.await("tmux -S terminal -u capture-pane -p >screen && grep 's left' screen && grep 'records.*waiting' screen")
 }
 
 func followLibrary(r *reader) {
