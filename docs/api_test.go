@@ -31,8 +31,8 @@ func (r *reader) api(exchanges ...exchange) string {
 func (r *reader) expect(exchanges ...exchange) http.Handler {
 	var mu sync.Mutex
 	r.Cleanup(func() {
-		for _, e := range exchanges {
-			r.Errorf("nothing asked for %s", e.ask)
+		if len(exchanges) > 0 && !r.Skipped() && !r.Failed() {
+			r.Errorf("nothing asked for %+v", exchanges)
 		}
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {

@@ -46,7 +46,7 @@ var publishCopy = sync.OnceValues(func() ([]string, error) {
 		git config --global "url.file://$REPOSITORY.insteadOf" https://`+module+`
 		git init --quiet --bare "$REPOSITORY"
 		export GIT_DIR="$REPOSITORY" GIT_WORK_TREE=.
-		git add --all -- . :!.tools
+		git add --all
 		git -c user.name=test -c user.email=test@example.org commit --quiet --message Copy
 		git tag `+tag+`
 		git ls-files`)
