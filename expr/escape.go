@@ -108,7 +108,7 @@ func (e Escape) apply(value json.RawMessage, within string) (string, error) {
 	case rawjson.Absent:
 		return "", ErrNoValue
 	case rawjson.Null:
-		return "", errors.New("is null, which cannot be written as text")
+		return "", errors.New("is null or absent, which cannot be written as text")
 	case rawjson.Array, rawjson.Object:
 		return "", fmt.Errorf("is %v, which cannot be written as text: %s", kind, value)
 	}

@@ -486,3 +486,38 @@ streams: {items: {path: "${in}", incremental: {next: sync}, `+fromSince+`}}`, fu
 	s.succeeds(withVar("in", `"north"`))
 	s.askedFor("/north?since=3")
 }
+
+func TestAnAccountFromTheEnvironmentHasItsOwnWatermark(t *testing.T) {
+	accounts := map[string]*[]good{"/north": {changed(1, "11:00")}, "/south": {changed(2, "10:00")}, "/account-east": {changed(3, "09:00")}, "/account-west": {changed(4, "08:00")}}
+	for _, account := range []string{"${env.ACCOUNT}", "${account}"} {
+		s := newShop(t, `vars: {account: "${env.ACCOUNT}", sign: "${env.C}"}
+headers: {Authorization: "Bearer ${env.A}", X-Gate: "${env.GATE_TOKEN}", X-Api-Key: "${sign}"}
+streams: {items: {path: "`+account+`", incremental: {field: updated}, publish: {mode: append}, `+fromSince+`}}`, func(r *http.Request) any { return sinceThen(accounts[r.URL.Path])(r) })
+		for run, name := range []string{"north", "south", "account-east", "account-west", "north", "account-east"} {
+			rotated := strconv.Itoa(run) + "-rotated-"
+			s.env = map[string]string{"ACCOUNT": name, "A": rotated + "a", "GATE_TOKEN": rotated + "b", "C": rotated + "c"}
+			s.succeeds()
+		}
+		s.has("items", *accounts["/north"], *accounts["/south"], *accounts["/account-east"], *accounts["/account-west"])
+	}
+}
+
+func TestAMergeStartsOverAtAnotherBaseURLOrSharedQuery(t *testing.T) {
+	for name, c := range map[string]struct {
+		amend func(*job.Spec)
+		again bool
+	}{
+		"host":  {func(spec *job.Spec) { spec.BaseURL = "https://other.test" }, true},
+		"query": {func(spec *job.Spec) { spec.Query = nil }, true},
+		"port":  {func(spec *job.Spec) { spec.BaseURL += ":8443" }, false},
+	} {
+		items := []good{changed(1, "11:00")}
+		s := newShop(t, `query: {status: open}
+streams: {items: {path: items, incremental: {field: updated}, `+fromSince+`}}`, sinceThen(&items))
+		s.succeeds()
+		s.amend = c.amend
+		if s.succeeds(); strings.Contains(s.asked[0], "since") == c.again {
+			t.Errorf("with another %s it asked for %s", name, s.asked[0])
+		}
+	}
+}

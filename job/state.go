@@ -24,7 +24,8 @@ type state struct {
 
 // A read is how far the stream, and each incremental stream that it descends from, has been read for it.
 type read struct {
-	Request string                 `json:"request"` // a digest
+	Request string                 `json:"request"`       // a digest
+	Base    string                 `json:"base,omitzero"` // another, if it is known
 	Streams map[string]streamMarks `json:"streams"`
 }
 

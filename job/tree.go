@@ -59,11 +59,11 @@ func (p *plan) selectStreams(top place) {
 			top.refuse(s.Writes && p.opts.Limit > 0, "%s writes to the API, so it cannot be sampled", s.Name)
 		}
 	}
-	advice := "\nOr pass --to, to load them all."
+	refusal := "standard output takes one stream: name one of %s\nOr pass --to, to load them all."
 	if p.opts.Limit > 0 {
-		advice = ""
+		refusal = "a sample is of one stream: name one of %s"
 	}
-	top.refuse(p.opts.Output != nil && len(wanted) > 1, "standard output takes one stream: name one of %s%s", strings.Join(wanted, ", "), advice)
+	top.refuse(p.opts.Output != nil && len(wanted) > 1, refusal, strings.Join(wanted, ", "))
 	p.streams = slices.DeleteFunc(p.streams, func(s *stream) bool { return !needed[s] })
 }
 

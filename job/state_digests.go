@@ -1,0 +1,111 @@
+package job
+
+import (
+	"bytes"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ingester/ingester"
+	"github.com/ingester/ingester/internal/rawjson"
+)
+
+// These digests say what a published state was read with, and so whether it fits this run.
+
+func (s *stream) keyDigest() string { return digest(s.Key)[:16] }
+
+// readDigest covers the user's variables and environment in the requests of the stream and of its parents.
+// A list of values is none of them, as each value has its own watermark.
+func (f *flow) readDigest() string {
+	r := f.run
+	names := slices.Clone(r.baseURL.Names())
+	for _, field := range slices.Concat(r.query, r.headers) {
+		for _, value := range field.values {
+			names = append(names, value.Names()...)
+		}
+	}
+	for s := f.stream; s != nil; s = s.parent {
+		names = append(names, slices.DeleteFunc(slices.Clone(s.variables), func(name string) bool { return slices.Contains(s.values.Names(), name) })...)
+	}
+	names = slices.DeleteFunc(r.behindSteps(names), func(name string) bool {
+		if rootOf(name) == "env" {
+			return r.isCredential(name)
+		}
+		_, declared := r.Vars[rootOf(name)]
+		return !declared || slices.Contains(r.Auth.sets(), rootOf(name))
+	})
+	slices.Sort(names)
+	names = slices.Compact(names)
+	shown := r.variablesDigest(r.root, names)
+	if hidden := r.maskedSelectors(names); len(hidden) > 0 {
+		return stretched(shown, hidden)[:16]
+	}
+	return shown
+}
+
+// maskedSelectors returns what these placeholders hold of the environment, less the credentials.
+// Any long value from there is masked, but an account's id must still get a watermark of its own.
+func (p *plan) maskedSelectors(names []string) (selectors []string) {
+	for _, env := range slices.Sorted(maps.Keys(p.inputs)) {
+		text := rawjson.Text(p.inputs[env])
+		if rootOf(env) != "env" || p.secrets.Mask(text) == text || p.isCredential(env) {
+			continue
+		}
+		inJSON := p.inputs[env][1 : len(p.inputs[env])-1]
+		for _, name := range names {
+			if value, _ := p.root.lookup(name); bytes.Contains(value, inJSON) {
+				selectors = append(selectors, name, text)
+			}
+		}
+	}
+	return selectors
+}
+
+var credentialName = regexp.MustCompile(`(?i)(token|secret|pass|password|key|auth|cookie|session|jwt)$`)
+
+// isCredential tells a value of the environment that may be rotated from one that may select records.
+func (p *plan) isCredential(env string) bool {
+	var credentials ingester.Secrets
+	learn(&credentials, p.sensitive, p.root)
+	text := rawjson.Text(p.inputs[env])
+	return p.isSensitive(env) || credentialName.MatchString(env) || text != "" && strings.Trim(credentials.Mask(text), "*") == ""
+}
+
+func (p *plan) isSensitive(name string) bool {
+	return slices.ContainsFunc(p.sensitive, func(each sensitive) bool { return slices.Contains(each.template.Names(), name) })
+}
+
+// behindSteps replaces the placeholders that a step sets by those of that step's request.
+// What leads only to a secret is a credential, and selects no records.
+func (p *plan) behindSteps(names []string) []string {
+	for _, s := range slices.Backward(p.steps) {
+		selects := false
+		names = slices.DeleteFunc(names, func(name string) bool {
+			_, set := s.Set[rootOf(name)]
+			selects = selects || set && !p.isSensitive(name)
+			return set
+		})
+		if selects {
+			names = append(names, s.variables...)
+		}
+	}
+	return names
+}
+
+// A port comes and goes with a tunnel or a local server, and the records stay the same.
+var port = regexp.MustCompile(`:\d+\b`)
+
+// baseDigest covers what, as written, selects the records of every stream.
+func (p *plan) baseDigest() string {
+	return stretched("base", port.ReplaceAllString(p.BaseURL, ""), p.Query)[:16]
+}
+
+// requestDigest covers what, as written, selects the records of the stream and of its parents.
+func (f *flow) requestDigest() string {
+	var requests []Request
+	for s := f.stream; s != nil; s = s.parent {
+		requests = append(requests, Request{Path: s.Path, Query: s.Query, JSON: s.JSON, Form: s.Form, Body: s.Body})
+	}
+	return stretched("request", requests)[:16]
+}
