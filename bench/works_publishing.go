@@ -85,6 +85,6 @@ var publishing = []work{{
 }, {
 	name: "postgres-5m", about: "5M records into PostgreSQL",
 	api: table(5 * million), to: database,
-	contenders: alone, runs: 1,
+	contenders: alone, runs: 3,
 	targets: append(tenTimes("postgres-500k"), memoryUnder(256)),
 }}

@@ -5,14 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/ingester/ingester"
 	"github.com/ingester/ingester/expr"
 	"github.com/ingester/ingester/internal/rawjson"
+	"github.com/ingester/ingester/internal/secret"
 )
 
 // A plan is a Spec that has been checked and compiled for one run.
@@ -148,19 +147,11 @@ func (p *plan) useEnv(name string) error {
 	if p.opts.EnvElsewhere {
 		return nil
 	}
-	lookup := p.opts.Env
-	if lookup == nil {
-		lookup = os.LookupEnv
-	}
-	value, ok := lookup(name)
-	if !ok {
+	value, err := secret.FromEnv(p.opts.Env, name, p.secrets.Add)
+	if err != nil {
 		p.unset = true
-		return fmt.Errorf("the environment variable %s is not set", name)
+		return err
 	}
-	// A value read from a file often keeps its line ending.
-	if value = strings.TrimRight(value, "\r\n"); len(value) >= 8 {
-		p.secrets.Add("env."+name, value)
-	}
-	p.root.globals.set("env."+name, rawjson.AppendQuote(nil, value))
+	p.root.globals.set("env."+name, value)
 	return nil
 }

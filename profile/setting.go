@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/ingester/ingester/endpoints"
 	"github.com/ingester/ingester/expr"
 	"github.com/ingester/ingester/internal/rawjson"
+	"github.com/ingester/ingester/internal/secret"
 	"github.com/ingester/ingester/job"
 )
 
@@ -83,21 +83,11 @@ func (d *decoder) lookup(name string) (json.RawMessage, error) {
 }
 
 func (d *decoder) environment(name string) (json.RawMessage, error) {
-	env := d.opts.Env
-	if env == nil {
-		env = os.LookupEnv
-	}
-	variable := strings.TrimPrefix(name, "env.")
-	value, set := env(variable)
-	if !set && d.opts.EnvElsewhere {
+	value, err := secret.FromEnv(d.opts.Env, strings.TrimPrefix(name, "env."), d.secrets.Add)
+	if err != nil && d.opts.EnvElsewhere {
 		return nil, errNoValueYet
-	} else if !set {
-		return nil, fmt.Errorf("the environment variable %s is not set", variable)
 	}
-	if value = strings.TrimRight(value, "\r\n"); len(value) >= 8 {
-		d.secrets.Add(name, value)
-	}
-	return rawjson.AppendQuote(nil, value), nil
+	return value, err
 }
 
 // assign adds NAME=VALUE to the options' variables.

@@ -1,0 +1,27 @@
+package secret
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/ingester/ingester/internal/rawjson"
+)
+
+// FromEnv returns a variable as a JSON string, and gives it to hide if it is long enough to be a secret.
+// A nil lookup reads the process's environment.
+func FromEnv(lookup func(string) (string, bool), name string, hide func(name, value string)) (json.RawMessage, error) {
+	if lookup == nil {
+		lookup = os.LookupEnv
+	}
+	value, set := lookup(name)
+	if !set {
+		return nil, fmt.Errorf("the environment variable %s is not set", name)
+	}
+	// A value read from a file often keeps its line ending.
+	if value = strings.TrimRight(value, "\r\n"); len(value) >= 8 {
+		hide("env."+name, value)
+	}
+	return rawjson.AppendQuote(nil, value), nil
+}
