@@ -177,7 +177,7 @@ func TestMessageThatStopNames(t *testing.T) {
 		return spec{Records: records, Paginate: endpoints.Page{Param: "p", Stop: endpoints.Stop{When: []expr.Condition{c}}}}
 	}
 	const first = `{"rows":[1..2]}`
-	noMore := expr.Condition{Body: "No more"}
+	noMore, done := expr.Condition{Body: "No more"}, expr.Condition{Body: `"status": ?"done"`}
 	holds(t, []rule{
 		{name: "an error document", spec: stopAt("rows", noMore), answers: answers(first, `{"error":"No more results"}`), gives: "1..2", sends: 2},
 		{name: "after bare arrays", spec: stopAt("", noMore), answers: answers("[1..2]", `{"ok":false,"message":"No more"}`), gives: "1..2"},
@@ -186,6 +186,13 @@ func TestMessageThatStopNames(t *testing.T) {
 		{name: "another error", spec: stopAt("rows", noMore), answers: answers(first, `{"error":"no seats"}`), gives: "1..2", fails: "no seats"},
 		{name: "an error beside the flag", spec: stopAt("rows", expr.Condition{Body: `"last":true`}), answers: answers(first, `{"error":"no seats","last":true}`), gives: "1..2", fails: "no seats"},
 		{name: "an error under the header", spec: stopAt("rows", expr.Condition{Header: "Last=1"}), answers: answers(first, `Last: 1 | {"error":"no seats"}`), gives: "1..2", fails: "no seats"},
+		{name: "in NDJSON", format: endpoints.FormatNDJSON, spec: stopAt("", noMore), answers: answers("1..1", `{"errors":[{"text":"No more"}]}`), gives: "1..1"},
+		{name: "a status and no error", spec: stopAt("rows", done), answers: answers(first, `{"status":"done"}`), gives: "1..2"},
+		{name: "an error beside the status", spec: stopAt("rows", done), answers: answers(first, `{"status": "done", "error":"no seats"}`), gives: "1..2", fails: "no seats"},
+		{name: "records in the message", spec: stopAt("message.rosw", done), answers: answers(`{"status":"done","message":` + first + "}"), fails: "finds nothing"},
+		{name: "text before the last page", spec: stopAt("rows", done), answers: answers(first, `Notice: {"status":"done","rows":[3..4]}`), gives: "1..2", fails: "cannot be read"},
+		{name: "a page of XML", spec: stopAt("rows", noMore), answers: answers("<list><row>1</row>No more</list>"), fails: "cannot be read"},
+		{name: "a throttle", spec: stopAt("rows", expr.Condition{Body: `"ok":false`}), answers: answers(first, `{"ok":false,"error":"ratelimited"}`, `{"rows":[3..4]}`, `{"ok":false}`), gives: "1..4"},
 		{name: "a broken last page", spec: stopAt("rows", noMore), answers: answers(first, `{"message":"No more","rows":[3..4`), gives: "1..2", fails: "breaks off"},
 	})
 }

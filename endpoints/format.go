@@ -97,8 +97,10 @@ func readXML(p *plan, pg *page) error {
 	return p.cut(pg, doc)
 }
 
-func readNDJSON(_ *plan, pg *page) (err error) {
-	pg.records, err = format.NDJSON(pg.text)
+func readNDJSON(p *plan, pg *page) (err error) {
+	if pg.records, err = format.NDJSON(pg.text); errors.Is(err, format.ErrLoneArray) && p.Records != "" {
+		err = nil
+	}
 	pg.found, pg.spaced = true, true
 	// A stream that fails midway can only say so in a last line, which then lacks the members that records have.
 	if n := len(pg.records); n == 1 || n > 1 && onlyComplaint(pg.records[0]) == nil {

@@ -1,15 +1,16 @@
 package endpoints
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/ingester/ingester"
 	"github.com/ingester/ingester/expr"
 	"github.com/ingester/ingester/internal/errordoc"
+	"github.com/ingester/ingester/internal/format"
 	"github.com/ingester/ingester/internal/rawjson"
 )
 
@@ -91,6 +92,8 @@ func (l *pager) read(resp *ingester.Response) *page {
 		pg.err = fmt.Errorf("the body holds %w\nName its character set in `charset`, such as windows-1252.", pg.err)
 	} else if pg.err != nil && isHTML(pg) {
 		pg.err = htmlError(pg)
+	} else if errors.Is(pg.err, format.ErrLoneLine) && slices.Equal(pg.columns, l.FirstColumns) {
+		pg.err = nil
 	}
 	for _, check := range responseChecks {
 		if pg.err == nil {
@@ -101,18 +104,6 @@ func (l *pager) read(resp *ingester.Response) *page {
 		pg.err, pg.records, pg.refused = nil, nil, true
 	}
 	return pg
-}
-
-// stopNamesMessage reports whether the body is a bare message, such as {"error": "no more results"}, and
-// `stop` holds because of what it says. A failure beside data, or beside a flag that `stop` names, is still a failure.
-func (l *pager) stopNamesMessage(pg *page) bool {
-	if !pg.stop || l.stopWhen.Match(pg.StatusCode, pg.Header, nil, nil) {
-		return false
-	}
-	if text := bytes.TrimSpace(pg.text); rawjson.KindOf(text) < rawjson.Array {
-		return l.format != FormatXML && !isHTML(pg) && !bytes.ContainsAny(text, "\r\n")
-	}
-	return rawjson.KindOf(pg.doc) == rawjson.Object && onlyComplaint(pg.doc) != nil && (pg.length == 0 || l.records.IsZero())
 }
 
 // filter leaves the records that pass.

@@ -153,13 +153,14 @@ func linesAreRecords(l *pager, pg *page) error {
 }
 
 // headerIsKnown refuses a CSV page whose first line is a message, or a row because only the first page has a header.
+// Columns may come and go, and a cell may happen to be a column's name, so half of the names decide.
 func headerIsKnown(l *pager, pg *page) error {
-	known := func(name string) bool { return slices.Contains(l.FirstColumns, name) }
-	if len(l.FirstColumns) == 0 || len(pg.columns) == 0 || slices.ContainsFunc(pg.columns, known) {
+	lacking := slices.DeleteFunc(slices.Clone(l.FirstColumns), func(name string) bool { return slices.Contains(pg.columns, name) })
+	if shared := len(l.FirstColumns) - len(lacking); 2*shared >= min(len(l.FirstColumns), len(pg.columns)) {
 		return nil
 	}
 	return fmt.Errorf("the page lacks the header of the first, which has %q: %s\nEach page needs its header. If this is how the list ends, name the text in `stop: {body: …}`.",
-		l.FirstColumns[0], errordoc.Excerpt(pg.text))
+		lacking[0], errordoc.Excerpt(pg.text))
 }
 
 func notRecords(pg *page) error {

@@ -22,6 +22,9 @@ var (
 	markupStart = regexp.MustCompile(`^\s*<(\?xml|[^<>]*\sxmlns)`)
 )
 
+// ErrLoneLine comes with the line as the Header, for a caller who may know it for one.
+var ErrLoneLine = errors.New("one line of text, and no table\nIf it is the header of a single column, set `csv.header_row` to its line")
+
 // A Sheet is the names in a CSV header, and an object of text cells for each row below it.
 type Sheet struct {
 	Header  []string
@@ -145,7 +148,7 @@ func (f csvFile) read(delimiter rune) (Sheet, error) {
 		if found, err := r.next(); err != nil {
 			return Sheet{}, err
 		} else if !found && len(t.ends) == 0 && !f.headerGiven && len(names) == 1 && !header.quoted && strings.Contains(names[0], " ") {
-			return Sheet{}, errors.New("one line of text, and no table\nIf it is the header of a single column, set `csv.header_row` to its line")
+			return Sheet{Header: names}, ErrLoneLine
 		} else if !found {
 			return Sheet{names, t.records()}, nil
 		}

@@ -20,6 +20,9 @@ var (
 
 const jsonAdvice = "Set `format: json`: that key is the answer's format, and not the output's"
 
+// ErrLoneArray comes with the array as the one record, for a caller who may know it for one.
+var ErrLoneArray = errors.New("a JSON array, not NDJSON\n" + jsonAdvice + ". If the line itself is a record, set `records: $`")
+
 // NDJSON returns the value on each line that is not blank. A lone array of objects
 // is refused, as a whole page would pass for one record. A record may share body's memory.
 func NDJSON(body []byte) (records []json.RawMessage, err error) {
@@ -48,7 +51,7 @@ func NDJSON(body []byte) (records []json.RawMessage, err error) {
 		records = append(records, line[:len(line):len(line)])
 	}
 	if len(records) == 1 && (bytes.HasPrefix(records[0], []byte("[{")) || string(records[0]) == "[]") {
-		return nil, errors.New("a JSON array, not NDJSON\n" + jsonAdvice)
+		return records, ErrLoneArray
 	}
 	return records, nil
 }

@@ -1,0 +1,50 @@
+package endpoints
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/ingester/ingester/internal/errordoc"
+	"github.com/ingester/ingester/internal/rawjson"
+)
+
+// stopNamesMessage reports whether the body is a bare message, such as {"error": "no more results"}, and `stop` holds
+// because of what it says. A throttle is none, and a failure beside data, or beside a flag that `stop` names, is still a failure.
+func (l *pager) stopNamesMessage(pg *page) bool {
+	if !pg.stop || l.stopWhen.Match(pg.StatusCode, pg.Header, nil, nil) {
+		return false
+	}
+	text := bytes.TrimSpace(pg.text)
+	if !bytes.ContainsAny(text, "{[<\r\n") { // with any of these, it may be a page that could not be read
+		return !errordoc.SaysSlowDown(text)
+	}
+	if rawjson.KindOf(text) != rawjson.Object || rawjson.Check(text) != nil || onlyComplaint(text) == nil {
+		return false
+	}
+	hasData := pg.length > 0 && !l.records.IsZero() || holdsList(text)
+	return !hasData && !errordoc.SaysSlowDown(errordoc.Words(text)) && !l.stopsBesideError(pg, text)
+}
+
+// holdsList reports whether a message lists anything but errors.
+func holdsList(message json.RawMessage) bool {
+	for m := range membersOf(message, "") {
+		if rawjson.KindOf(m.value) == rawjson.Array && !rawjson.Blank(m.value) && !strings.HasPrefix(m.path, "error") {
+			return true
+		}
+	}
+	return false
+}
+
+// stopsBesideError reports whether a message has an error, and `stop` names only its status, as it would that of a good last page.
+func (l *pager) stopsBesideError(pg *page, message json.RawMessage) bool {
+	status := rawjson.Find(message, "status")
+	if status == nil || rawjson.Blank(rawjson.Find(message, "error")) && rawjson.Blank(rawjson.Find(message, "errors")) {
+		return false
+	}
+	return slices.ContainsFunc([]string{`{"status":`, `{"status": `}, func(start string) bool {
+		alone := slices.Concat([]byte(start), status, []byte("}"))
+		return l.stopWhen.Match(pg.StatusCode, pg.Header, alone, alone)
+	})
+}
