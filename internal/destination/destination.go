@@ -33,7 +33,7 @@ func (d Destination) scheme() string {
 // IsDatabase reports whether d is PostgreSQL.
 func (d Destination) IsDatabase() bool { return d.scheme() == "postgres" || d.scheme() == "postgresql" }
 
-var connectionString = regexp.MustCompile(`^(postgres|postgresql|s3):|(^|[\s;])(host|dbname)=|://`)
+var connectionString = regexp.MustCompile(`^(postgres|postgresql|s3):|(^|[\s;,?&'"])(host|dbname)=|password=|://`)
 
 // Check refuses a URL of any other kind, and what was not meant for a folder's name.
 func (d Destination) Check() error {

@@ -18,6 +18,7 @@ func TestCheckRefusesWhatIsNoFolder(t *testing.T) {
 		"lake.parquet": true, "new.csv/": true, "lake/host=web1": true, "orders.CSV": false, "notes": false, "-": false, "~/out": false, "://db/shop": false,
 		"out": true, `C:\out`: true, "s3://lake/shop": true, "PostgreSQL:///shop": true,
 		"mysql://db/shop": false, "host=db dbname=shop": false, "postgres:/shop": false, "postgresql:/me:pw@db/shop": false, "s3:lake": false,
+		"user=me password=pw": false, "'host=db user=me'": false, "me:pw@db/shop?host=/run": false, "user=me,dbname=shop": false,
 	} {
 		if err := d.Check(); (err == nil) != valid {
 			t.Errorf("%s: %v", d, err)
