@@ -17,7 +17,7 @@ type driver[T any] struct {
 	concurrent bool   // it parses beside the driver
 	checkpoint []byte // to resume from
 
-	read int // bytes so far
+	read int // bytes, until there are enough to ask for room
 	room *headroom.Block
 
 	// Each page is handed over by a goroutine of its own, which waits for the one before.
@@ -115,8 +115,10 @@ func (d *driver[T]) loop() error {
 
 // handOver parses a page, and queues it for the consumer behind the earlier ones.
 func (d *driver[T]) handOver(c *call, resp *Response, page Page[T], total int64, last bool) error {
-	if d.read += len(resp.Body); d.read > len(d.room) && d.room == nil {
-		d.room = headroom.Hold()
+	if d.read <= len(d.room) {
+		if d.read += len(resp.Body); d.read > len(d.room) {
+			d.room = headroom.Hold()
+		}
 	}
 	leave, err := d.queue.enter(d.ctx, len(resp.Body))
 	if err != nil {

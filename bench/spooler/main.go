@@ -18,7 +18,7 @@ import (
 )
 
 func main() {
-	room := headroom.Hold() // as the command has, so that both collect as often
+	room := headroom.HoldFromStart() // as the command has, so that both collect as often
 	task.Main(run)
 	runtime.KeepAlive(room)
 }
