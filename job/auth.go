@@ -44,9 +44,9 @@ func (p *plan) compileAuth(at place) {
 		user, password := p.given.fixed(at.at("user"), a.Basic.User), p.given.fixed(at.at("password"), a.Basic.Password)
 		at.refuse(a.Basic.User+a.Basic.Password == "", "it needs `user` or `password`")
 		at.at("user").refuse(strings.Contains(user, ":"), "it has a colon\nPut what follows that in `password`.")
-		p.secrets.Add(at.key, password)
+		p.addAuthSecret(at, password)
 		if password == "" { // the user is a key
-			p.secrets.Add(at.key, user)
+			p.addAuthSecret(at, user)
 		}
 		return auth.Basic(user, password)
 	})
@@ -73,8 +73,13 @@ func (p *plan) secret(at place, template string) string {
 	value := p.given.fixed(at, template)
 	at.refuse(strings.TrimSpace(value) == "" && !p.unset && !at.faulty(), "it is empty")
 	at.refuse(shellVariable.MatchString(template), "it would be sent as it is written\nFor the environment's variable, write ${env.NAME}.")
-	p.secrets.Add(at.key, value)
+	p.addAuthSecret(at, value)
 	return value
+}
+
+func (p *plan) addAuthSecret(at place, value string) {
+	p.secrets.Add(at.key, value)
+	p.authSecrets = append(p.authSecrets, value)
 }
 
 func (p *plan) compileOAuth2(at place) ingester.Credential {

@@ -521,3 +521,64 @@ streams: {items: {path: items, incremental: {field: updated}, `+fromSince+`}}`, 
 		}
 	}
 }
+
+func TestWhatOnlyLooksLikeACredentialHasItsOwnWatermark(t *testing.T) {
+	for _, c := range []struct{ name, suffix, top string }{
+		{name: "PROJECT_KEY"},
+		{name: "SHEET_KEY", suffix: "-0123456789abcdefghij"},
+		{name: "SESSION"},
+		{name: "COMPASS", suffix: "-by-west"},
+		{name: "ACCOUNT", suffix: "-account", top: `headers: {Authorization: "Key ${env.ACCOUNT}:${env.SHOP_SECRET}"}`},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			north, south := []good{changed(1, "11:00")}, []good{changed(2, "09:00")}
+			lists := map[string]*[]good{"/north" + c.suffix: &north, "/south" + c.suffix: &south}
+			s := newShop(t, c.top+`
+streams: {items: {path: "${env.`+c.name+`}", incremental: {field: updated}, publish: {mode: append}, `+fromSince+`}}`, func(r *http.Request) any { return sinceThen(lists[r.URL.Path])(r) })
+			for run, region := range []string{"north", "south", "north"} {
+				s.env = map[string]string{c.name: region + c.suffix, "SHOP_SECRET": "rotated-" + strconv.Itoa(run)}
+				s.succeeds()
+			}
+			s.has("items", north, south)
+		})
+	}
+}
+
+func TestARotatedCredentialKeepsTheWatermark(t *testing.T) {
+	for name, top := range map[string]string{
+		"SHOP_API_KEY": "",
+		"SHOP_PASS":    "",
+		"SHOP_SESSION": "",
+		"IN_A_COOKIE":  `headers: {Cookie: "sid=${env.IN_A_COOKIE}"}`,
+		"BEARER":       `auth: {bearer: "${env.BEARER}"}`,
+		"BASIC":        `auth: {basic: {user: ada, password: "${env.BASIC}"}}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			items := []good{changed(1, "11:00")}
+			s := newShop(t, top+`
+streams: {items: {path: "v1/${env.`+name+`}", incremental: {field: updated}, publish: {mode: append}, `+fromSince+`}}`, sinceThen(&items))
+			for _, value := range []string{"the-first-value", "the-second-value"} {
+				s.env = map[string]string{name: value}
+				s.succeeds()
+			}
+			s.has("items", items)
+		})
+	}
+}
+
+func TestASyncURLIsStoredWithoutItsParentsKey(t *testing.T) {
+	key := "first-key-of-the-tenant"
+	s := newShop(t, `streams:
+  tenants: {path: tenants, key: id, fields: {id: id}}
+  items: {for_each: {stream: tenants}, path: "of/${parent.id}", query: {api_key: "${parent.name}"}, records: data, key: id, incremental: {next: sync}}`, func(r *http.Request) any {
+		if r.URL.Path == "/tenants" {
+			return []good{{ID: 1, Name: key}}
+		}
+		return cursorPage{Data: goods(1, 2), Sync: "/of/1?from=2&api_key=" + key}
+	})
+	s.succeeds()
+	s.holdsNo(key, "out")
+	key = "second-key-of-the-tenant"
+	s.succeeds()
+	s.askedFor("/tenants", "/of/1?from=2&api_key="+key)
+}

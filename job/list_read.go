@@ -115,7 +115,7 @@ func (u *unit) takeToken(end *delivery) error {
 	token := end.Monitor[inc.tokenPath()]
 	delete(end.Monitor, inc.tokenPath())
 	if rawjson.KindOf(token) > rawjson.Null && string(token) != `""` {
-		end.Token = string(token)
+		end.Token = string(u.seal(token))
 	} else if !strings.HasSuffix(inc.Next, "?") && len(u.ForEach.Skip) == 0 {
 		return fmt.Errorf("%s: %w: `incremental.next: %s` finds no token in the last response\nCorrect the path or, to keep the old token, end it with `?`.", u, ingester.ErrIncomplete, inc.Next)
 	}

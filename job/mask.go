@@ -64,3 +64,18 @@ func (u *unit) maskError(err error) error {
 	}
 	return errordoc.Reworded(u.mask(err.Error()), err)
 }
+
+// seal keeps the parent's secrets out of a sync token, which is published. The run seals its own on top.
+func (u *unit) seal(token []byte) []byte {
+	if u.parentsSecrets == nil {
+		return token
+	}
+	return u.parentsSecrets.Seal(token)
+}
+
+func (u *unit) unseal(token []byte) ([]byte, error) {
+	if u.parentsSecrets == nil {
+		return token, nil
+	}
+	return u.parentsSecrets.Unseal(token)
+}

@@ -30,6 +30,7 @@ type plan struct {
 	secrets            *ingester.Secrets
 	sensitive          []sensitive
 	sensitiveInParents []sensitive // each stream takes its own
+	authSecrets        []string    // as `auth` was given them
 	sendsSecrets       bool        // to the base URL, beside its credential
 
 	baseURL        expr.Template

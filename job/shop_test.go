@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"compress/gzip"
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -264,12 +263,14 @@ func (s *shop) read(path string) []byte {
 
 func (s *shop) holdsNo(secret, dir string) {
 	s.t.Helper()
+	var spellings ingester.Secrets // a watermark is stored in base64, where a secret may begin at any bit
+	spellings.Add("secret", secret)
 	for _, path := range s.filesUnder(dir) {
 		text := s.read(path)
 		if unzipped, err := gzip.NewReader(bytes.NewReader(text)); err == nil {
 			text, _ = io.ReadAll(unzipped)
 		}
-		if bytes.Contains(text, []byte(secret)) || bytes.Contains(text, []byte(base64.StdEncoding.EncodeToString([]byte(secret)))) {
+		if bytes.Contains(text, []byte(secret)) || spellings.Mask(string(text)) != string(text) {
 			s.t.Errorf("%s holds %s:\n%s", path, secret, text)
 		}
 	}

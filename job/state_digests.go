@@ -9,6 +9,7 @@ import (
 
 	"github.com/ingester/ingester"
 	"github.com/ingester/ingester/internal/rawjson"
+	"github.com/ingester/ingester/internal/secret"
 )
 
 // These digests say what a published state was read with, and so whether it fits this run.
@@ -44,12 +45,12 @@ func (f *flow) readDigest() string {
 	return shown
 }
 
-// maskedSelectors returns what these placeholders hold of the environment, less the credentials.
+// maskedSelectors returns what these placeholders hold of the environment that may be secret, less the credentials.
 // Any long value from there is masked, but an account's id must still get a watermark of its own.
 func (p *plan) maskedSelectors(names []string) (selectors []string) {
 	for _, env := range slices.Sorted(maps.Keys(p.inputs)) {
 		text := rawjson.Text(p.inputs[env])
-		if rootOf(env) != "env" || p.secrets.Mask(text) == text || p.isCredential(env) {
+		if rootOf(env) != "env" || p.secrets.Mask(text) == text && !p.isSensitive(env) || p.isCredential(env) {
 			continue
 		}
 		inJSON := p.inputs[env][1 : len(p.inputs[env])-1]
@@ -62,14 +63,25 @@ func (p *plan) maskedSelectors(names []string) (selectors []string) {
 	return selectors
 }
 
-var credentialName = regexp.MustCompile(`(?i)(token|secret|pass|password|key|auth|cookie|session|jwt)$`)
-
 // isCredential tells a value of the environment that may be rotated from one that may select records.
+// In doubt it is the latter: to read from the start is announced, and to share a watermark loses records in silence.
 func (p *plan) isCredential(env string) bool {
 	var credentials ingester.Secrets
 	learn(&credentials, p.sensitive, p.root)
 	text := rawjson.Text(p.inputs[env])
-	return p.isSensitive(env) || credentialName.MatchString(env) || text != "" && strings.Trim(credentials.Mask(text), "*") == ""
+	return namesACredential(strings.TrimPrefix(env, "env."), text) ||
+		slices.ContainsFunc(p.sensitive, func(each sensitive) bool { return slices.Equal(each.template.Names(), []string{env}) }) ||
+		text != "" && (slices.Contains(p.authSecrets, text) || strings.Trim(credentials.Mask(text), "*") == "")
+}
+
+var (
+	passwordName = regexp.MustCompile(`(?i)_(pass|pwd)$`)
+	tokenName    = regexp.MustCompile(`(?i)(token|auth|cookie|session|jwt)$`)
+)
+
+// namesACredential is not misled by PROJECT_KEY, or by SESSION=2024.
+func namesACredential(name, value string) bool {
+	return secret.TellingName(name) || passwordName.MatchString(name) || tokenName.MatchString(name) && len(value) >= 8
 }
 
 func (p *plan) isSensitive(name string) bool {

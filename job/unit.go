@@ -160,6 +160,14 @@ func (u unit) fromWatermark() (_ unit, err error) {
 	if u.starts, err = u.watermarks.starts(u.Lineage); err != nil {
 		return u, fmt.Errorf("%s: %w", u, err)
 	}
+	for i, s := range u.starts {
+		if !s.marked || u.incremental.Next == "" {
+			continue
+		}
+		if u.starts[i].raw, err = u.unseal(s.raw); err != nil {
+			return u, fmt.Errorf("%s: its sync token cannot be used: %w\nTo start over, pass --full.", u, err)
+		}
+	}
 	u.since, u.scope = u.starts[0], u.scope.with("since", u.starts[0].raw)
 	if u.incremental.Next != "" && slices.ContainsFunc(u.starts, func(s start) bool { return !bytes.Equal(s.raw, u.since.raw) }) {
 		u.run.notice("%s: its streams were last run apart and have different sync tokens, so it is read from the start", u)
