@@ -9,6 +9,8 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+
+	"github.com/ingester/ingester"
 )
 
 // A fingerprint is what must be the same for a run to go on from a checkpoint.
@@ -86,7 +88,7 @@ func (r *run) fingerprint(salt string) fingerprint {
 
 // stepsDigest covers what the steps and the login have set, less the secrets, which are new each time.
 func (r *run) stepsDigest() string {
-	return r.variablesDigest(r.root, append(r.Auth.sets(), setBy(r.steps)...))
+	return variablesDigest(r.secrets, r.root, append(r.Auth.sets(), setBy(r.steps)...))
 }
 
 func setBy(steps []*step) (names []string) {
@@ -96,11 +98,11 @@ func setBy(steps []*step) (names []string) {
 	return names
 }
 
-func (p *plan) variablesDigest(in *scope, names []string) string {
+func variablesDigest(secrets *ingester.Secrets, in *scope, names []string) string {
 	var values []string
 	for _, name := range names {
 		value, _ := in.lookup(name)
-		values = append(values, p.secrets.Mask(string(value)))
+		values = append(values, secrets.Mask(string(value)))
 	}
 	return digest(values)[:16]
 }

@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/ingester/ingester"
 	"github.com/ingester/ingester/job"
 )
 
@@ -581,4 +582,19 @@ func TestASyncURLIsStoredWithoutItsParentsKey(t *testing.T) {
 	key = "second-key-of-the-tenant"
 	s.succeeds()
 	s.askedFor("/tenants", "/of/1?from=2&api_key="+key)
+}
+
+func TestASecretThatIsLearntDuringTheRunLeavesTheWatermarkInItsPlace(t *testing.T) {
+	// So long a user is taken for a key, but only once it is sent.
+	const north, south = "account-0123456789-north", "account-0123456789-south"
+	accounts := map[string]*[]good{"/" + north: {changed(1, "11:00")}, "/" + south: {changed(2, "09:00")}}
+	for _, secrets := range []*ingester.Secrets{nil, new(ingester.Secrets)} { // repeated runs may share theirs
+		s := newShop(t, `vars: {account: null}
+auth: {basic: {user: "${account}", password: fake-password}}
+streams: {items: {path: "${account}", incremental: {field: updated}, publish: {mode: append}, `+fromSince+`}}`, func(r *http.Request) any { return sinceThen(accounts[r.URL.Path])(r) })
+		for _, account := range []string{north, north, south, south} {
+			s.succeeds(withVar("account", strconv.Quote(account)), func(o *job.Options) { o.Secrets = secrets })
+		}
+		s.has("items", *accounts["/"+north], *accounts["/"+south])
+	}
 }

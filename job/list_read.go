@@ -57,7 +57,7 @@ func (u *unit) pages(ctx context.Context, saved resumedUnit, end *delivery, yiel
 	// A saved position belongs to the export, or whatever else the steps made, that it was read from.
 	salt := ""
 	if len(u.steps) > 0 {
-		salt = u.run.variablesDigest(u.scope, setBy(u.steps))
+		salt = variablesDigest(u.run.secrets, u.scope, setBy(u.steps))
 	}
 	if saved.hasPages && saved.salt != salt {
 		return fmt.Errorf("%s: %w: its steps set other variables than before", u, ingester.ErrStale)

@@ -100,6 +100,11 @@ func compile(spec Spec, opts Options) (*plan, error) {
 	p.learnSecrets(p.root)
 
 	if len(*top.found) == 0 {
+		for _, s := range p.streams {
+			if s.keepsState() {
+				s.readDigest = p.digestVariables(s)
+			}
+		}
 		return p, nil
 	}
 	for i, m := range *top.found {

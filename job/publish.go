@@ -184,9 +184,8 @@ func (f *flow) readsAll() bool {
 	if f.run.full() {
 		return true
 	}
-	own := f.readDigest()
 	for variables := range f.run.from[f.Name].Reads {
-		if variables != own { // the destination holds their records too
+		if variables != f.readDigest { // the destination holds their records too
 			return false
 		}
 	}

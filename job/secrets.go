@@ -112,9 +112,11 @@ func learn(secrets *ingester.Secrets, templates []sensitive, s *scope) {
 	}
 }
 
-func (p *plan) learnSecrets(s *scope) {
-	learn(p.secrets, p.sensitive, s)
+func (p *plan) learnSecrets(s *scope) { p.learnInto(p.secrets, s) }
+
+func (p *plan) learnInto(secrets *ingester.Secrets, s *scope) {
+	learn(secrets, p.sensitive, s)
 	if base, err := p.base(); err == nil {
-		p.secrets.AddURL("base_url", base)
+		secrets.AddURL("base_url", base)
 	}
 }

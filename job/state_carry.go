@@ -42,7 +42,7 @@ func (r *run) loadStates() error {
 }
 
 func (f *flow) dropUnfitMarks(s state) {
-	last, found := s.Reads[f.readDigest()]
+	last, found := s.Reads[f.readDigest]
 	switch changed := found && (last.Request != f.requestDigest() || last.Base != "" && last.Base != f.run.baseDigest()); {
 	case !found && len(s.Reads) > 0:
 		f.run.notice("%s: reading from the start, as there is no watermark for these variables", f.Name)
@@ -71,7 +71,7 @@ func (f *flow) loadWatermarks() error {
 		if !slices.Contains(f.family(), each.stream) {
 			continue
 		}
-		old := f.run.from[each.Name].Reads[each.readDigest()].Streams[f.Name].Marks
+		old := f.run.from[each.Name].Reads[each.readDigest].Streams[f.Name].Marks
 		w.readers = append(w.readers, &reader{each, old, map[uint64]*tracker{}})
 		for _, m := range old {
 			s, err := w.startAt(m)
@@ -112,7 +112,7 @@ func (f *flow) nextState() ([]byte, error) {
 			if err != nil {
 				return nil, startOver(err)
 			}
-			now.Streams[each.Name], s.Reads[f.readDigest()] = streamMarks{each.incremental.by(), marks}, now
+			now.Streams[each.Name], s.Reads[f.readDigest] = streamMarks{each.incremental.by(), marks}, now
 		}
 	}
 	text, err := json.Marshal(s)

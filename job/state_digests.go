@@ -14,43 +14,61 @@ import (
 
 // These digests say what a published state was read with, and so whether it fits this run.
 
+// shortestEnvSecret is the length from which a value of the environment is masked. Stored digests depend on it.
+const shortestEnvSecret = 8
+
 func (s *stream) keyDigest() string { return digest(s.Key)[:16] }
 
-// readDigest covers the user's variables and environment in the requests of the stream and of its parents.
+// digestVariables covers the user's variables and environment in the requests of a stream and of its parents.
 // A list of values is none of them, as each value has its own watermark.
-func (f *flow) readDigest() string {
-	r := f.run
-	names := slices.Clone(r.baseURL.Names())
-	for _, field := range slices.Concat(r.query, r.headers) {
+func (p *plan) digestVariables(of *stream) string {
+	names := slices.Clone(p.baseURL.Names())
+	for _, field := range slices.Concat(p.query, p.headers) {
 		for _, value := range field.values {
 			names = append(names, value.Names()...)
 		}
 	}
-	for s := f.stream; s != nil; s = s.parent {
+	for s := of; s != nil; s = s.parent {
 		names = append(names, slices.DeleteFunc(slices.Clone(s.variables), func(name string) bool { return slices.Contains(s.values.Names(), name) })...)
 	}
-	names = slices.DeleteFunc(r.behindSteps(names), func(name string) bool {
+	names = slices.DeleteFunc(p.behindSteps(names), func(name string) bool {
 		if rootOf(name) == "env" {
-			return r.isCredential(name)
+			return p.isCredential(name)
 		}
-		_, declared := r.Vars[rootOf(name)]
-		return !declared || slices.Contains(r.Auth.sets(), rootOf(name))
+		_, declared := p.Vars[rootOf(name)]
+		return !declared || slices.Contains(p.Auth.sets(), rootOf(name))
 	})
 	slices.Sort(names)
 	names = slices.Compact(names)
-	shown := r.variablesDigest(r.root, names)
-	if hidden := r.maskedSelectors(names); len(hidden) > 0 {
+	given := p.givenSecrets()
+	shown := variablesDigest(given, p.root, names)
+	if hidden := p.maskedSelectors(given, names); len(hidden) > 0 {
 		return stretched(shown, hidden)[:16]
 	}
 	return shown
 }
 
+// givenSecrets are those that follow from the Spec and its inputs alone. Any other would move a digest when it is learnt.
+func (p *plan) givenSecrets() *ingester.Secrets {
+	given := new(ingester.Secrets)
+	p.learnInto(given, p.root)
+	for _, value := range p.authSecrets {
+		given.Add("auth", value)
+	}
+	for name, value := range p.inputs {
+		if text := rawjson.Text(value); rootOf(name) == "env" && len(text) >= shortestEnvSecret {
+			given.Add(name, text)
+		}
+	}
+	return given
+}
+
 // maskedSelectors returns what these placeholders hold of the environment that may be secret, less the credentials.
 // Any long value from there is masked, but an account's id must still get a watermark of its own.
-func (p *plan) maskedSelectors(names []string) (selectors []string) {
+func (p *plan) maskedSelectors(given *ingester.Secrets, names []string) (selectors []string) {
 	for _, env := range slices.Sorted(maps.Keys(p.inputs)) {
 		text := rawjson.Text(p.inputs[env])
-		if rootOf(env) != "env" || p.secrets.Mask(text) == text && !p.isSensitive(env) || p.isCredential(env) {
+		if rootOf(env) != "env" || given.Mask(text) == text && !p.isSensitive(env) || p.isCredential(env) {
 			continue
 		}
 		inJSON := p.inputs[env][1 : len(p.inputs[env])-1]
@@ -81,7 +99,7 @@ var (
 
 // namesACredential is not misled by PROJECT_KEY, or by SESSION=2024.
 func namesACredential(name, value string) bool {
-	return secret.TellingName(name) || passwordName.MatchString(name) || tokenName.MatchString(name) && len(value) >= 8
+	return secret.TellingName(name) || passwordName.MatchString(name) || tokenName.MatchString(name) && len(value) >= shortestEnvSecret
 }
 
 func (p *plan) isSensitive(name string) bool {

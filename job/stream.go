@@ -39,6 +39,7 @@ type stream struct {
 	usesSince   bool
 	sensitive   []sensitive // what its requests take from the parent as a secret
 	variables   []string    // the placeholders that its requests use
+	readDigest  string      // names its entry in state.Reads, where it keeps a state
 }
 
 type addition struct {
