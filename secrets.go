@@ -82,10 +82,15 @@ type span struct {
 
 // find returns the places of the secrets, in order, the longer first.
 func find(text string, sets ...*Secrets) (spans []span) {
+	wide := strings.IndexByte(text, 0) >= 0 // it may be UTF-16, or quote that
 	for _, s := range sets {
 		s.mu.RLock()
 		for _, known := range s.known {
-			for _, form := range known.forms {
+			forms := known.forms
+			if wide {
+				forms = secret.Widened(forms)
+			}
+			for _, form := range forms {
 				for start := range form.In(text) {
 					spans = append(spans, span{start, start + len(form.Text), known.name, form.Name})
 				}

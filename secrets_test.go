@@ -14,6 +14,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
 	"github.com/ingester/ingester"
@@ -46,6 +47,9 @@ func TestMask(t *testing.T) {
 		"k=open%2fsesame%2b1&x":   "k=***&x",
 		"open%252Fsesame%252B1":   "***",
 		`"open\/sesame+1"`:        `"***"`,
+		"open/sesame&#x2B;1":      "***",
+		"open&#x2F;sesame+1":      "***",
+		"open&#x2f;sesame&#x2b;1": "***",
 		"pin, but not spinach":    "***, but not spinach",
 		"nothing secret stays so": "nothing secret stays so",
 	} {
@@ -59,6 +63,22 @@ func TestMask(t *testing.T) {
 		s.Add("token", fmt.Sprintf("token-%03d", i))
 	}
 	equal(t, "the latest 32", s.Mask("token-067 token-068 token-099 pin"), "token-067 *** *** ***")
+}
+
+func TestSecretsInUTF16AreMaskedAndSealed(t *testing.T) {
+	var s ingester.Secrets
+	s.Add("key", "open/sésame+1")
+	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
+		for _, echo := range spellings("open/sésame+1") {
+			wide, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String("bad key " + echo)
+			is(t, err, nil)
+			sealed := s.Seal([]byte(wide))
+			hides(t, strings.ReplaceAll(s.Mask(wide)+string(sealed), "\x00", ""), echo[:4])
+			plain, err := s.Unseal(sealed)
+			is(t, err, nil)
+			equal(t, "unsealed", string(plain), wide)
+		}
+	}
 }
 
 func TestNoOutputShowsASecret(t *testing.T) {

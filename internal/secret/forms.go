@@ -3,6 +3,7 @@ package secret
 
 import (
 	"encoding/base64"
+	"encoding/binary"
 	"fmt"
 	"html"
 	"iter"
@@ -25,11 +26,30 @@ func Forms(value string) []Form {
 	return forms
 }
 
+// Widened returns forms, followed by each as it is written in UTF-16.
+func Widened(forms []Form) []Form {
+	all := slices.Clone(forms)
+	for _, form := range forms {
+		var little, big []byte
+		for _, unit := range utf16.Encode([]rune(form.Text)) {
+			little, big = binary.LittleEndian.AppendUint16(little, unit), binary.BigEndian.AppendUint16(big, unit)
+		}
+		all = append(all, Form{form.Name + "-le", string(little)}, Form{form.Name + "-be", string(big)})
+	}
+	return all
+}
+
 // Spell returns value in the form with this name.
 func Spell(value, form string) (string, bool) {
+	narrow, _, _ := strings.Cut(form, "-")
 	for name, text := range spellings(value) {
-		if name == form {
-			return text, true
+		if name != narrow {
+			continue
+		}
+		for _, f := range Widened([]Form{{name, text}}) {
+			if f.Name == form {
+				return f.Text, true
+			}
 		}
 	}
 	return "", false
@@ -53,6 +73,9 @@ func spellings(value string) iter.Seq2[string, string] {
 			for i, escaped := range []string{"", "/", "<>&", "<>&'=", "<>&'+`"} {
 				add(fmt.Sprint("json", i, hex), jsonEscape(value, escaped, hex, false))
 				add(fmt.Sprint("json", i, hex, "a"), jsonEscape(value, escaped, hex, true))
+			}
+			for i, escaped := range []string{"+", "/", "=", "/=", "+/="} {
+				add(fmt.Sprint("html", i, hex), htmlEscape(value, escaped, hex))
 			}
 		}
 		whole := base64.StdEncoding.EncodeToString([]byte(value))
@@ -98,6 +121,14 @@ func jsonEscape(value, escaped, hex string, ascii bool) string {
 		}
 	}
 	return b.String()
+}
+
+func htmlEscape(value, escaped, hex string) string {
+	value = html.EscapeString(value)
+	for _, r := range escaped {
+		value = strings.ReplaceAll(value, string(r), fmt.Sprintf("&#x%"+hex+";", r))
+	}
+	return value
 }
 
 func alphanumeric(c byte) bool { return c-'0' <= 9 || (c|0x20)-'a' <= 'z'-'a' }
