@@ -90,6 +90,7 @@ func TestWhatEachFormatRefuses(t *testing.T) {
 		{name: "a row that has a column's name", format: csv, spec: spec{Paginate: byPage}, answers: answers("id,kind,user\n1,bot,a\n", "2,user,b\n3,bot,c\n", ""), gives: `{"id":"1","kind":"bot","user":"a"}`, fails: "lacks the header"},
 		{name: "the header of one column is no message", format: csv, spec: spec{Paginate: byPage}, answers: answers("Order no\n1\n", "Order no\n"), gives: `{"Order no":"1"}`},
 		{name: "a message after one column", format: csv, spec: spec{Paginate: byPage}, answers: answers("Order no\n1\n", "Try later\n"), gives: `{"Order no":"1"}`, fails: "no table"},
+		{name: "all but the first column may change", format: csv, spec: spec{Paginate: byPage}, answers: answers("id,a,b\n1,2,3\n", "id,c,d\n4,5,6\n", ""), gives: `{"id":"1","a":"2","b":"3"},{"id":"4","c":"5","d":"6"}`},
 		{name: "columns may come and go", format: csv, spec: spec{Paginate: byPage}, answers: answers("a,b\n1,2\n", "c,b\n3,4\n", "a,b\n"), gives: `{"a":"1","b":"2"},{"c":"3","b":"4"}`},
 		{name: "JSON for CSV", format: csv, answers: answers(`{"error":"no seats"}`), fails: "no seats"},
 		{name: "XML for CSV", format: csv, answers: answers(`<?xml version="1.0"?><Error><Code>Denied</Code></Error>`), fails: "Denied"},

@@ -153,8 +153,11 @@ func linesAreRecords(l *pager, pg *page) error {
 }
 
 // headerIsKnown refuses a CSV page whose first line is a message, or a row because only the first page has a header.
-// Columns may come and go, and a cell may happen to be a column's name, so half of the names decide.
+// Columns may come and go, and a cell may happen to be a column's name, so it takes the first name or half of them.
 func headerIsKnown(l *pager, pg *page) error {
+	if len(l.FirstColumns) == 0 || len(pg.columns) == 0 || pg.columns[0] == l.FirstColumns[0] {
+		return nil
+	}
 	lacking := slices.DeleteFunc(slices.Clone(l.FirstColumns), func(name string) bool { return slices.Contains(pg.columns, name) })
 	if shared := len(l.FirstColumns) - len(lacking); 2*shared >= min(len(l.FirstColumns), len(pg.columns)) {
 		return nil
