@@ -40,6 +40,7 @@ type List[T any] struct {
 	// finishes is false inside an endpoint that wraps this one and hides its optional methods, Finish among them.
 	finishes   bool
 	lastLength atomic.Int64 // of the page that was prepared last
+	lastSwell  atomic.Int64 // its weight, as a percentage of its body
 }
 
 // New returns a List whose items convert makes of each page. convert is called concurrently.
@@ -134,8 +135,14 @@ func (l *List[T]) Predict(ahead int) *http.Request { return l.pager.predict(ahea
 
 // Prepare implements [ingester.Preparer].
 func (l *List[T]) Prepare(resp *ingester.Response) any {
+	// The engine bounds the pages that wait by their bodies, so one that would swell far beyond that is left for its turn.
+	size := int64(len(resp.Body))
+	if size*l.lastSwell.Load()/100 > max(size, 4<<20) {
+		return nil
+	}
 	early := l.plan.open(resp, int(l.lastLength.Load()))
 	l.lastLength.Store(int64(early.length))
+	l.lastSwell.Store(100 * l.plan.weight(early) / max(size, 1))
 	return early
 }
 

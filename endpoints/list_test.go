@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -133,7 +134,6 @@ func TestHiddenRecordsLoseNoOthers(t *testing.T) {
 	})
 }
 
-// A wrapper hides every optional method, Finish among them.
 func TestPointerToAStyleIsThatStyle(t *testing.T) {
 	if got, ok := (endpoints.Paging{Size: 2}).As(&endpoints.Link{}).(endpoints.Link); !ok || got.Size != 2 {
 		t.Errorf("got %+v, %v", got, ok)
@@ -156,6 +156,21 @@ func TestWrapperMayReplaceTheBody(t *testing.T) {
 	}
 }
 
+func TestPagesThatSwellAreOpenedInTurn(t *testing.T) {
+	sheet := func(rows int) string { return strings.Repeat("n", 100) + ",b\n" + strings.Repeat("1,2\n", rows) }
+	list := endpoints.New(endpoints.FormatCSV, spec{URL: address}, endpoints.Decode[raw])
+	prepares := func(rows int) bool {
+		return list.Prepare(&ingester.Response{StatusCode: 200, Body: []byte(sheet(rows))}) != nil
+	}
+	if !prepares(1000) || !prepares(1000) || prepares(50_000) {
+		t.Error("a small page is not prepared, or one that grows to megabytes is")
+	}
+	if got, err := ingester.From[raw](through(&script{answers: answers(sheet(50_000))}), list).Collect(t.Context()); len(got) != 50_000 || err != nil {
+		t.Errorf("got %d records and %v", len(got), err)
+	}
+}
+
+// A wrapper hides every optional method, Finish among them.
 func TestWrappedListKeepsItsChecks(t *testing.T) {
 	for cutShort, fails := range []bool{false, true} {
 		api := ingestertest.New(ingestertest.Config{Records: ingestertest.Records(1, 25), Style: ingestertest.Cursor, Total: true, CutShort: cutShort})

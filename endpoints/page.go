@@ -67,6 +67,18 @@ func (p *plan) open(resp *ingester.Response, expect int) *opened {
 	return (*opened)(pg)
 }
 
+// weight is about how many bytes an opened page holds beside its body.
+func (p *plan) weight(o *opened) int64 {
+	const sliceAndHashes = 40
+	size := sliceAndHashes * int64(o.length)
+	if p.format == FormatCSV || p.format == FormatXML {
+		for _, record := range o.records {
+			size += int64(len(record))
+		}
+	}
+	return size
+}
+
 // isOf is false where an endpoint that wraps the List has given the response another body.
 func (o *opened) isOf(resp *ingester.Response) bool {
 	return len(o.Body) == len(resp.Body) && (len(o.Body) == 0 || &o.Body[0] == &resp.Body[0])
