@@ -13,7 +13,8 @@ type pageFile struct {
 	spool   *sink.Spool
 	file    *sink.Scratch // made for the first page
 	size    int64
-	columns int // that have pages in the file
+	columns int            // that have pages in the file
+	buffer  [32 << 10]byte // for WriteTo
 }
 
 func (f *pageFile) GetBuffer() io.ReadWriteSeeker {
@@ -72,6 +73,11 @@ func (c *columnPages) Read(into []byte) (int, error) {
 		err = io.ErrUnexpectedEOF
 	}
 	return n, err
+}
+
+// WriteTo spares io.Copy a new buffer for each column of each row group, which would be most of a wide table's garbage.
+func (c *columnPages) WriteTo(w io.Writer) (int64, error) {
+	return io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{c}, c.buffer[:]) // with their other methods, it would go unused
 }
 
 // Seek does only what the library asks for: it goes to the start before the first Read.

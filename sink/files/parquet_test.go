@@ -64,6 +64,23 @@ func TestParquetHoldsNoRowGroupInMemory(t *testing.T) {
 	}
 }
 
+func TestParquetTakesNoBufferForEachColumnThatItCopies(t *testing.T) {
+	const columns = 2000
+	spool := spoolOf(t, func(line []byte, _ *rand.Rand) []byte {
+		for i := range columns {
+			line = fmt.Appendf(line, `,"c%d":1`, i)
+		}
+		return line
+	}, 1)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	must(t, publish(t.Context(), folder(t), files.Parquet, sink.Table{Name: "items", Records: spool}))
+	runtime.ReadMemStats(&after)
+	if each := (after.TotalAlloc - before.TotalAlloc) / columns; each > 32<<10 {
+		t.Errorf("a column of one value took %d bytes", each)
+	}
+}
+
 func TestDuckDBFindsEachValueInItsRow(t *testing.T) {
 	// Several pages of each column in each of two row groups, with nulls in short and in long runs.
 	const rows = 200_000
