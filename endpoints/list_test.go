@@ -162,7 +162,7 @@ func TestPagesThatSwellAreOpenedInTurn(t *testing.T) {
 	prepares := func(rows int) bool {
 		return list.Prepare(&ingester.Response{StatusCode: 200, Body: []byte(sheet(rows))}) != nil
 	}
-	if !prepares(1000) || !prepares(1000) || prepares(50_000) {
+	if !prepares(1000) || !prepares(2000) || prepares(50_000) {
 		t.Error("a small page is not prepared, or one that grows to megabytes is")
 	}
 	if got, err := ingester.From[raw](through(&script{answers: answers(sheet(50_000))}), list).Collect(t.Context()); len(got) != 50_000 || err != nil {
