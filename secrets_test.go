@@ -55,6 +55,8 @@ func TestMask(t *testing.T) {
 	} {
 		equal(t, text, s.Mask(text), want)
 	}
+	s.Add("padded", "c2Vz/YW+1lZA==")
+	equal(t, "a padded key in HTML", s.Mask("c2Vz&#x2F;YW&#x2B;1lZA== c2Vz/YW&#x2B;1lZA&#x3D;&#x3D;"), "*** ***")
 	for _, before := range []string{"", "u:", "us:", "use:"} {
 		encoded := base64.StdEncoding.EncodeToString([]byte(before + "open/sesame+1 and on"))
 		hides(t, s.Mask(encoded), encoded[8:16])

@@ -74,7 +74,7 @@ func spellings(value string) iter.Seq2[string, string] {
 				add(fmt.Sprint("json", i, hex), jsonEscape(value, escaped, hex, false))
 				add(fmt.Sprint("json", i, hex, "a"), jsonEscape(value, escaped, hex, true))
 			}
-			for i, escaped := range []string{"+", "/", "=", "/=", "+/="} {
+			for i, escaped := range []string{"+", "/", "=", "/=", "+/=", "+/", "+="} {
 				add(fmt.Sprint("html", i, hex), htmlEscape(value, escaped, hex))
 			}
 		}
