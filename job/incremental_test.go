@@ -598,3 +598,27 @@ streams: {items: {path: "${account}", incremental: {field: updated}, publish: {m
 		s.has("items", *accounts["/"+north], *accounts["/"+south])
 	}
 }
+
+func TestAMergeStartsOverAtOtherHeadersOrSteps(t *testing.T) {
+	for _, c := range []struct {
+		top, own string
+		again    bool
+	}{
+		{top: "headers: {X-Account: north}", again: true},
+		{own: "headers: {X-Account: north},", again: true},
+		{top: "steps: [{path: choose, query: {account: north}}]", again: true},
+		{own: "steps: [{path: choose, headers: {X-Account: north}}],", again: true},
+		{top: "headers: {Authorization: Bearer key-of-the-north}"},
+		{top: "steps: [{path: login, json: {password: word-of-the-north}}]"},
+	} {
+		items := []good{changed(1, "11:00")}
+		s := newShop(t, c.top+`
+streams: {items: {path: items, `+c.own+` incremental: {field: updated}, `+fromSince+`}}`, sinceThen(&items))
+		s.succeeds()
+		s.profile = strings.ReplaceAll(s.profile, "north", "south")
+		s.succeeds()
+		if last := s.asked[len(s.asked)-1]; strings.Contains(last, "since") == c.again {
+			t.Errorf("after a change in %s%s it asked for %s", c.top, c.own, last)
+		}
+	}
+}

@@ -102,7 +102,7 @@ func compile(spec Spec, opts Options) (*plan, error) {
 	if len(*top.found) == 0 {
 		for _, s := range p.streams {
 			if s.keepsState() {
-				s.readDigest = p.digestVariables(s)
+				s.readDigest, s.baseDigest = p.digestVariables(s), p.digestBase(s)
 			}
 		}
 		return p, nil

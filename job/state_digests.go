@@ -2,6 +2,7 @@ package job
 
 import (
 	"bytes"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -126,9 +127,16 @@ func (p *plan) behindSteps(names []string) []string {
 // A port comes and goes with a tunnel or a local server, and the records stay the same.
 var port = regexp.MustCompile(`:\d+\b`)
 
-// baseDigest covers what, as written, selects the records of every stream.
-func (p *plan) baseDigest() string {
-	return stretched("base", port.ReplaceAllString(p.BaseURL, ""), p.Query)[:16]
+// digestBase covers what else, as written, may select a stream's records: what all streams share, the headers and the steps.
+func (p *plan) digestBase(of *stream) string {
+	written, steps := []any{port.ReplaceAllString(p.BaseURL, ""), p.Query, p.Headers}, p.Steps
+	for s := of; s != nil; s = s.parent {
+		written, steps = append(written, s.Headers), slices.Concat(steps, s.Steps)
+	}
+	for _, s := range steps {
+		written = append(written, port.ReplaceAllString(s.Path, ""), s.Query, s.Headers, string(s.JSON), s.Form, s.Body)
+	}
+	return stretched("base", p.givenSecrets().Mask(fmt.Sprintln(written...)))[:16]
 }
 
 // requestDigest covers what, as written, selects the records of the stream and of its parents.

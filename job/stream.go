@@ -40,6 +40,7 @@ type stream struct {
 	sensitive   []sensitive // what its requests take from the parent as a secret
 	variables   []string    // the placeholders that its requests use
 	readDigest  string      // names its entry in state.Reads, where it keeps a state
+	baseDigest  string      // that entry's Base
 }
 
 type addition struct {
