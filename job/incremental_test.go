@@ -622,3 +622,15 @@ streams: {items: {path: items, `+c.own+` incremental: {field: updated}, `+fromSi
 		}
 	}
 }
+
+func TestAVariableSentAsKeyHasItsOwnWatermarkUnlessItIsNamedAsACredential(t *testing.T) {
+	projects := map[string]*[]good{"north": {changed(1, "11:00")}, "south": {changed(2, "09:00")}}
+	for name, want := range map[string][]good{"project": {changed(1, "11:00"), changed(2, "09:00")}, "api_key": {changed(1, "11:00")}} {
+		s := newShop(t, `vars: {`+name+`: null}
+query: {key: "${`+name+`}"}
+streams: {items: {path: items, incremental: {field: updated}, `+fromSince+`}}`, func(r *http.Request) any { return sinceThen(projects[r.FormValue("key")])(r) })
+		s.succeeds(withVar(name, `"north"`))
+		s.succeeds(withVar(name, `"south"`))
+		s.has("items", want)
+	}
+}

@@ -43,7 +43,7 @@ func (p *plan) digestVariables(of *stream) string {
 	names = slices.Compact(names)
 	given := p.givenSecrets()
 	shown := variablesDigest(given, p.root, names)
-	if hidden := p.maskedSelectors(given, names); len(hidden) > 0 {
+	if hidden := append(p.maskedSelectors(given, names), p.sentAsKey(names)...); len(hidden) > 0 {
 		return stretched(shown, hidden)[:16]
 	}
 	return shown
@@ -77,6 +77,24 @@ func (p *plan) maskedSelectors(given *ingester.Secrets, names []string) (selecto
 			if value, _ := p.root.lookup(name); bytes.Contains(value, inJSON) {
 				selectors = append(selectors, name, text)
 			}
+		}
+	}
+	return selectors
+}
+
+// sentAsKey returns the variables that are masked only because they go out as "key", which may as well name a project.
+func (p *plan) sentAsKey(names []string) (selectors []string) {
+	for _, name := range names {
+		value, _ := p.root.lookup(name)
+		text := rawjson.Text(value)
+		fromEnv := slices.ContainsFunc(slices.Collect(maps.Keys(p.inputs)), func(env string) bool {
+			return rootOf(env) == "env" && bytes.Equal(p.inputs[env], value)
+		})
+		asKey := slices.ContainsFunc(p.sensitive, func(each sensitive) bool {
+			return strings.HasSuffix(strings.ToLower(each.key), ".key") && slices.Contains(each.template.Names(), name)
+		})
+		if asKey && !fromEnv && !namesACredential(name, text) && !slices.Contains(p.authSecrets, text) {
+			selectors = append(selectors, name, text)
 		}
 	}
 	return selectors
