@@ -28,12 +28,6 @@ func TestManyEndpointsShareAFewConnections(t *testing.T) {
 	}
 	server.Start()
 	defer server.Close()
-	heap := func() int64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int64(stats.HeapAlloc)
-	}
 	in := ingester.New(ingester.WithConcurrency(concurrency))
 	parents, items, early := ingester.Values(upTo(endpoints)...), 0, int64(0)
 	for _, err := range ingester.FanOut(in, parents, func(id int) ingester.Source[int] {
@@ -42,9 +36,9 @@ func TestManyEndpointsShareAFewConnections(t *testing.T) {
 		is(t, err, nil)
 		switch items++; items {
 		case endpoints / 10:
-			early = heap()
+			early = heapInUse()
 		case endpoints * 9 / 10: // while the range still holds whatever it keeps
-			if grown := heap() - early; grown > 8*endpoints {
+			if grown := heapInUse() - early; grown > 8*endpoints {
 				t.Errorf("the heap grew by %d bytes", grown)
 			}
 		}
@@ -59,4 +53,12 @@ func TestManyEndpointsShareAFewConnections(t *testing.T) {
 			t.Fatalf("%d connections are left open", open.Load())
 		}
 	}
+}
+
+// heapInUse collects once, so that what a sync.Pool has gathered still counts.
+func heapInUse() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
 }

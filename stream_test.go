@@ -470,15 +470,9 @@ func TestManyEndpointsLeaveNothingBehind(t *testing.T) {
 	in := ingester.New(ingester.WithClient(&http.Client{Transport: transport(func(*http.Request) (*http.Response, error) {
 		return &http.Response{StatusCode: 204, Body: http.NoBody}, nil
 	})}))
-	heap := func() int64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int64(stats.HeapAlloc)
-	}
 	const n = 100_000
 	parents, ended := ingester.Values(upTo(n)...), 0
-	before := heap()
+	before := heapInUse()
 	for _, err := range ingester.FanOut(in, parents, func(id int) ingester.Source[int] {
 		return from(in, &list{url: fmt.Sprintf("%s/%d?key=key-%[2]d&", home, id), last: 1, onParse: emptyAsOne})
 	})(t.Context()) {
@@ -486,7 +480,7 @@ func TestManyEndpointsLeaveNothingBehind(t *testing.T) {
 		ended++
 	}
 	equal(t, "items", ended, n)
-	if grown := heap() - before; grown > 8*n {
+	if grown := heapInUse() - before; grown > 8*n {
 		t.Errorf("the heap grew by %d bytes", grown)
 	}
 	runtime.KeepAlive([]any{in, parents})

@@ -9,33 +9,18 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
-	"runtime"
 	"runtime/debug"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/ingester/ingester"
+	"github.com/ingester/ingester/internal/footprint"
 	"github.com/ingester/ingester/job"
 	"github.com/ingester/ingester/profile"
 	"github.com/ingester/ingester/sink/files"
 )
-
-// A footprint is what the process and its folders hold. Sockets count as descriptors, at both ends.
-type footprint struct{ goroutines, descriptors, files, heap int }
-
-func (s *shop) footprint() footprint {
-	descriptors, _ := os.ReadDir("/dev/fd") // none where the system does not list them
-	f := footprint{runtime.NumGoroutine(), len(descriptors), len(s.filesUnder("state")) + len(s.filesUnder("out")), 0}
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC() // the second empties the pools
-	runtime.ReadMemStats(&stats)
-	f.heap = int(stats.HeapAlloc)
-	return f
-}
 
 // An unsteadyAPI has two items with a note each, and fails or interrupts some of the requests for them.
 type unsteadyAPI struct {
@@ -114,7 +99,7 @@ streams:
 		_, err := job.Run(ctx, spec, opts)
 		return err
 	}
-	var early footprint
+	var early footprint.Footprint
 	failed := 0
 	for n := 1; n <= runs; n++ {
 		if run(n) != nil {
@@ -135,9 +120,9 @@ streams:
 			}
 		}
 		const closing = 4
-		if late := s.footprint(); n == warm {
+		if late := footprint.Take(len(s.filesUnder("state")) + len(s.filesUnder("out"))); n == warm {
 			early = late
-		} else if late.goroutines > early.goroutines+closing || late.descriptors > early.descriptors+closing || late.files > early.files || late.heap > early.heap+100<<10 {
+		} else if late.Goroutines > early.Goroutines+closing || late.Descriptors > early.Descriptors+closing || late.Files > early.Files || late.Heap > early.Heap+100<<10 {
 			t.Fatalf("after run %d it held %+v, and after run %d %+v", warm, early, n, late)
 		} else if n == runs {
 			t.Logf("%d of %d runs failed; after run %d it held %+v, and at the end %+v", failed, runs, warm, early, late)

@@ -16,23 +16,14 @@ import (
 	"time"
 
 	"github.com/ingester/ingester/ingestertest"
+	"github.com/ingester/ingester/internal/footprint"
 )
 
 var daemonRuns = flag.Int("daemon-runs", 200, "how many runs the daemon of TestADaemonLeaksNothing makes")
 
-// A footprint is what the process and the destination hold. Sockets count as descriptors, at both ends.
-type footprint struct{ goroutines, descriptors, files, heap int }
-
-func footprintWith(dir string) (h footprint) {
-	descriptors, _ := os.ReadDir("/dev/fd") // none where the system does not list them
-	h.goroutines, h.descriptors = runtime.NumGoroutine(), len(descriptors)
-	_ = filepath.WalkDir(dir, func(string, fs.DirEntry, error) error { h.files++; return nil })
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC() // the second empties the pools
-	runtime.ReadMemStats(&stats)
-	h.heap = int(stats.HeapAlloc)
-	return h
+func entriesIn(dir string) (n int) {
+	_ = filepath.WalkDir(dir, func(string, fs.DirEntry, error) error { n++; return nil })
+	return n
 }
 
 // It is not parallel, as it measures the whole process.
@@ -42,7 +33,7 @@ func TestADaemonLeaksNothing(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	var runs, requests, published atomic.Int64
-	samples := make(chan footprint, 2)
+	samples := make(chan footprint.Footprint, 2)
 	warm := int64(*daemonRuns / 6)
 	api := ingestertest.New(ingestertest.Config{Records: ingestertest.Records(1, 4), Style: ingestertest.Page, Size: 2, Total: true})
 	faults := append(ingestertest.Passing(), ingestertest.BrokenBody, ingestertest.HTMLPage)
@@ -51,7 +42,7 @@ func TestADaemonLeaksNothing(t *testing.T) {
 		case "/login": // each run's first request, so the last has ended
 			run := runs.Add(1)
 			if run == warm || run == int64(*daemonRuns) {
-				samples <- footprintWith(dir)
+				samples <- footprint.Take(entriesIn(dir))
 			} else if run%200 == 0 {
 				runtime.GC()
 			}
@@ -104,7 +95,7 @@ streams:
 		t.Error("runs must both fail and succeed")
 	}
 	const slack = 20 // connections that are closing, and the files of a run that failed
-	if late.goroutines > early.goroutines+slack || late.descriptors > early.descriptors+slack || late.files > early.files+slack || late.heap > early.heap+200<<10 {
+	if late.Goroutines > early.Goroutines+slack || late.Descriptors > early.Descriptors+slack || late.Files > early.Files+slack || late.Heap > early.Heap+200<<10 {
 		t.Error("the daemon holds more and more")
 	}
 }

@@ -11,18 +11,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ingester/ingester/internal/footprint"
 	"github.com/ingester/ingester/internal/testserver"
 	"github.com/ingester/ingester/sink"
 	"github.com/ingester/ingester/sink/files"
 )
-
-func liveHeap() int64 {
-	runtime.GC()
-	runtime.GC() // a sync.Pool lets go at the second
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
 
 // A weighingStore notes the most memory in use as a file begins, and after each 4 MB of it.
 type weighingStore struct {
@@ -40,7 +33,7 @@ func (s *weighingStore) Put(ctx context.Context, name string, write func(io.Writ
 
 func (s *weighingStore) Write(data []byte) (int, error) {
 	if s.written == 0 || s.written>>22 != (s.written+int64(len(data)))>>22 {
-		s.peak = max(s.peak, liveHeap())
+		s.peak = max(s.peak, footprint.LiveHeap())
 	}
 	s.written += int64(len(data))
 	return s.file.Write(data)
@@ -57,7 +50,7 @@ func TestParquetHoldsNoRowGroupInMemory(t *testing.T) {
 		return fmt.Appendf(line, `,"list":["%s"],"text":"%s"`, digits[:500], digits[500:])
 	}
 	store, spool := &weighingStore{Store: folder(t)}, spoolOf(t, noise, 24<<20)
-	before := liveHeap()
+	before := footprint.LiveHeap()
 	must(t, publish(t.Context(), store, files.Parquet, sink.Table{Name: "items", Records: spool}))
 	if used := store.peak - before; used > 6<<20 {
 		t.Errorf("a row group of 24 MB took %d MB", used>>20)
