@@ -75,10 +75,16 @@ func readJSON(p *plan, pg *page) error {
 		}
 		return errors.New("the body is empty, which is neither data nor an empty page")
 	}
-	err := p.cut(pg, pg.text)
+	if err := p.cut(pg, pg.text); err != nil {
+		return withFormatAdvice(err, pg.mediaType())
+	}
+	return nil
+}
+
+func withFormatAdvice(err error, mediaType string) error {
 	for _, other := range []Format{FormatNDJSON, FormatCSV, FormatXML} {
-		if err != nil && strings.HasSuffix(pg.mediaType(), string(other)) {
-			return fmt.Errorf("%w\nThe server calls it %s. To read that, set `format: %s`.", err, pg.mediaType(), other)
+		if strings.HasSuffix(mediaType, string(other)) {
+			return fmt.Errorf("%w\nThe server calls it %s. To read that, set `format: %s`.", err, mediaType, other)
 		}
 	}
 	return err

@@ -100,11 +100,7 @@ func compile(spec Spec, opts Options) (*plan, error) {
 	p.learnSecrets(p.root)
 
 	if len(*top.found) == 0 {
-		for _, s := range p.streams {
-			if s.keepsState() {
-				s.readDigest, s.baseDigest = p.digestVariables(s), p.digestBase(s)
-			}
-		}
+		p.digestStreams()
 		return p, nil
 	}
 	for i, m := range *top.found {

@@ -43,7 +43,7 @@ func (r *run) loadStates() error {
 
 func (f *flow) dropUnfitMarks(s state) {
 	last, found := s.Reads[f.readDigest]
-	switch changed := found && (last.Request != f.requestDigest() || last.Base != "" && last.Base != f.baseDigest); {
+	switch changed := found && (last.Request != f.requestDigest || last.Base != "" && last.Base != f.baseDigest); {
 	case !found && len(s.Reads) > 0:
 		f.run.notice("%s: reading from the start, as there is no watermark for these variables", f.Name)
 	case changed && f.merges:
@@ -105,7 +105,7 @@ func (f *flow) nextState() ([]byte, error) {
 		published, _ := decodeState(f.run.states[f.Name]) // --full passes over one that is damaged
 		maps.Copy(s.Reads, published.Reads)
 	}
-	now := read{Request: f.requestDigest(), Base: f.baseDigest, Streams: map[string]streamMarks{}}
+	now := read{Request: f.requestDigest, Base: f.baseDigest, Streams: map[string]streamMarks{}}
 	for each := f; each != nil; each = each.above {
 		if each.incremental != nil {
 			marks, err := each.watermarks.next(f)

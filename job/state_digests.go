@@ -15,14 +15,24 @@ import (
 
 // These digests say what a published state was read with, and so whether it fits this run.
 
-// shortestEnvSecret is the length from which a value of the environment is masked. Stored digests depend on it.
-const shortestEnvSecret = 8
+// digestStreams settles each stream's digests before the run, as secrets that are learnt later would move them.
+func (p *plan) digestStreams() {
+	if !slices.ContainsFunc(p.streams, (*stream).keepsState) {
+		return
+	}
+	given := p.givenSecrets()
+	for _, s := range p.streams {
+		if s.keepsState() {
+			s.readDigest, s.baseDigest, s.requestDigest = p.digestVariables(s, given), p.digestBase(s, given), digestRequests(s)
+		}
+	}
+}
 
 func (s *stream) keyDigest() string { return digest(s.Key)[:16] }
 
 // digestVariables covers the user's variables and environment in the requests of a stream and of its parents.
 // A list of values is none of them, as each value has its own watermark.
-func (p *plan) digestVariables(of *stream) string {
+func (p *plan) digestVariables(of *stream, given *ingester.Secrets) string {
 	names := slices.Clone(p.baseURL.Names())
 	for _, field := range slices.Concat(p.query, p.headers) {
 		for _, value := range field.values {
@@ -41,7 +51,6 @@ func (p *plan) digestVariables(of *stream) string {
 	})
 	slices.Sort(names)
 	names = slices.Compact(names)
-	given := p.givenSecrets()
 	shown := variablesDigest(given, p.root, names)
 	if hidden := append(p.maskedSelectors(given, names), p.sentAsKey(names)...); len(hidden) > 0 {
 		return stretched(shown, hidden)[:16]
@@ -49,7 +58,7 @@ func (p *plan) digestVariables(of *stream) string {
 	return shown
 }
 
-// givenSecrets are those that follow from the Spec and its inputs alone. Any other would move a digest when it is learnt.
+// givenSecrets are those that follow from the Spec and its inputs alone.
 func (p *plan) givenSecrets() *ingester.Secrets {
 	given := new(ingester.Secrets)
 	p.learnInto(given, p.root)
@@ -57,7 +66,7 @@ func (p *plan) givenSecrets() *ingester.Secrets {
 		given.Add("auth", value)
 	}
 	for name, value := range p.inputs {
-		if text := rawjson.Text(value); rootOf(name) == "env" && len(text) >= shortestEnvSecret {
+		if text := rawjson.Text(value); rootOf(name) == "env" && len(text) >= secret.ShortestFromEnv {
 			given.Add(name, text)
 		}
 	}
@@ -103,12 +112,14 @@ func (p *plan) sentAsKey(names []string) (selectors []string) {
 // isCredential tells a value of the environment that may be rotated from one that may select records.
 // In doubt it is the latter: to read from the start is announced, and to share a watermark loses records in silence.
 func (p *plan) isCredential(env string) bool {
+	text := rawjson.Text(p.inputs[env])
+	sentAlone := slices.ContainsFunc(p.sensitive, func(each sensitive) bool { return slices.Equal(each.template.Names(), []string{env}) })
+	if sentAlone || namesACredential(strings.TrimPrefix(env, "env."), text) || text != "" && slices.Contains(p.authSecrets, text) {
+		return true
+	}
 	var credentials ingester.Secrets
 	learn(&credentials, p.sensitive, p.root)
-	text := rawjson.Text(p.inputs[env])
-	return namesACredential(strings.TrimPrefix(env, "env."), text) ||
-		slices.ContainsFunc(p.sensitive, func(each sensitive) bool { return slices.Equal(each.template.Names(), []string{env}) }) ||
-		text != "" && (slices.Contains(p.authSecrets, text) || strings.Trim(credentials.Mask(text), "*") == "")
+	return text != "" && strings.Trim(credentials.Mask(text), "*") == ""
 }
 
 var (
@@ -118,7 +129,7 @@ var (
 
 // namesACredential is not misled by PROJECT_KEY, or by SESSION=2024.
 func namesACredential(name, value string) bool {
-	return secret.TellingName(name) || passwordName.MatchString(name) || tokenName.MatchString(name) && len(value) >= shortestEnvSecret
+	return secret.TellingName(name) || passwordName.MatchString(name) || tokenName.MatchString(name) && len(value) >= secret.ShortestFromEnv
 }
 
 func (p *plan) isSensitive(name string) bool {
@@ -146,7 +157,7 @@ func (p *plan) behindSteps(names []string) []string {
 var port = regexp.MustCompile(`:\d+\b`)
 
 // digestBase covers what else, as written, may select a stream's records: what all streams share, the headers and the steps.
-func (p *plan) digestBase(of *stream) string {
+func (p *plan) digestBase(of *stream, given *ingester.Secrets) string {
 	written, steps := []any{port.ReplaceAllString(p.BaseURL, ""), p.Query, p.Headers}, p.Steps
 	for s := of; s != nil; s = s.parent {
 		written, steps = append(written, s.Headers), slices.Concat(steps, s.Steps)
@@ -154,13 +165,13 @@ func (p *plan) digestBase(of *stream) string {
 	for _, s := range steps {
 		written = append(written, port.ReplaceAllString(s.Path, ""), s.Query, s.Headers, string(s.JSON), s.Form, s.Body)
 	}
-	return stretched("base", p.givenSecrets().Mask(fmt.Sprintln(written...)))[:16]
+	return stretched("base", given.Mask(fmt.Sprintln(written...)))[:16]
 }
 
-// requestDigest covers what, as written, selects the records of the stream and of its parents.
-func (f *flow) requestDigest() string {
+// digestRequests covers what, as written, selects the records of a stream and of its parents.
+func digestRequests(of *stream) string {
 	var requests []Request
-	for s := f.stream; s != nil; s = s.parent {
+	for s := of; s != nil; s = s.parent {
 		requests = append(requests, Request{Path: s.Path, Query: s.Query, JSON: s.JSON, Form: s.Form, Body: s.Body})
 	}
 	return stretched("request", requests)[:16]

@@ -39,8 +39,9 @@ type stream struct {
 	usesSince   bool
 	sensitive   []sensitive // what its requests take from the parent as a secret
 	variables   []string    // the placeholders that its requests use
-	readDigest  string      // names its entry in state.Reads, where it keeps a state
-	baseDigest  string      // that entry's Base
+
+	// Where it keeps a state: the name of its entry in state.Reads, and that entry's Base and Request.
+	readDigest, baseDigest, requestDigest string
 }
 
 type addition struct {

@@ -9,6 +9,9 @@ import (
 	"github.com/ingester/ingester/internal/rawjson"
 )
 
+// ShortestFromEnv is the length from which a value of the environment is secret. Stored digests depend on it.
+const ShortestFromEnv = 8
+
 // FromEnv returns a variable as a JSON string, and gives it to hide if it is long enough to be a secret.
 // A nil lookup reads the process's environment.
 func FromEnv(lookup func(string) (string, bool), name string, hide func(name, value string)) (json.RawMessage, error) {
@@ -20,7 +23,7 @@ func FromEnv(lookup func(string) (string, bool), name string, hide func(name, va
 		return nil, fmt.Errorf("the environment variable %s is not set", name)
 	}
 	// A value read from a file often keeps its line ending.
-	if value = strings.TrimRight(value, "\r\n"); len(value) >= 8 {
+	if value = strings.TrimRight(value, "\r\n"); len(value) >= ShortestFromEnv {
 		hide("env."+name, value)
 	}
 	return rawjson.AppendQuote(nil, value), nil
