@@ -62,7 +62,10 @@ func printPages(t task.Task, appendLine func(lines []byte, page endpoints.Batch,
 func printAll(texts ingester.Source[json.RawMessage], ending string) error {
 	out := bufio.NewWriterSize(os.Stdout, 256<<10)
 	err := each(texts, func(text json.RawMessage) {
-		_, _ = out.Write(text) // Flush repeats an error
+		if out.Available() <= len(text) { // whole records, as the tuned loop writes: see the method in docs/benchmarks.md
+			_ = out.Flush() // the last Flush repeats an error
+		}
+		_, _ = out.Write(text)
 		_, _ = out.WriteString(ending)
 	})
 	return errors.Join(err, out.Flush())
